@@ -1,0 +1,23 @@
+---
+namespace: gpuqual
+name: cluster
+version: 0.1.0
+readme: README.md
+authors:
+  - The gpuqual authors
+description: Tell in minutes whether a rented GPU cluster is what you are paying for.
+license:
+  - GPL-3.0-or-later
+tags: [infrastructure, linux, gpu, nvidia, infiniband]
+build_ignore:
+  - .*
+  - benchmarks
+  - collections
+  - dist
+  - extensions
+  - runs
+  - tests
+  - Makefile
+  - ansible.cfg
+  - "*.tar.gz"
+  - "*__pycache__*"

@@ -1,0 +1,147 @@
+"""The one way that probes run commands and read files: with a deadline and a cap, and on the record."""
+
+from __future__ import annotations
+
+import json
+import threading
+from typing import Any, Callable, Mapping, Sequence
+
+from . import _environment
+from ._capture import Capture, Outcome
+from ._machine import Machine
+from ._process import Execution
+
+OUTPUT_LIMIT = 16 << 20
+_ATTRIBUTE_LIMIT = 64 << 10
+_PACKAGE = __name__.rpartition(".")[0]
+#: The folder or archive that holds `ansible_collections`: on a host, Ansible's module payload.
+PAYLOAD = __file__.rpartition("/ansible_collections/")[0]
+
+
+class Refused(Exception):
+    """A probe cannot or must not run here. The message gives the cause and the cure."""
+
+
+class Door:
+    """Nothing here raises for a tool or file that fails: the capture says what happened.
+
+    `machine` is for what is not evidence, such as the clock and scratch files.
+    """
+
+    def __init__(self, machine: Machine, *, env: Mapping[str, str] | None = None) -> None:
+        self.machine = machine
+        self.env = _environment.for_probes(machine.environment(), env or {})
+        self.captures: dict[str, Capture] = {}
+        self.payload = PAYLOAD
+        #: When the work is due to begin on every host, and when it must be over; both on this host's clock.
+        self.start = machine.now()
+        self.deadline = float("inf")
+        self.cancelled: Callable[[], bool] = lambda: False
+        self.on_capture: Callable[[Capture], None] = lambda capture: None
+        self._recording = threading.Lock()
+
+    @property
+    def open(self) -> bool:
+        """False once the job is cancelled or out of time. A loop in a probe must look at this."""
+        return self.machine.now() < self.deadline and not self.cancelled()
+
+    def wait_until(self, seconds_after_start: float) -> None:
+        while self.open and self.machine.now() < self.start + seconds_after_start:
+            self.machine.sleep(min(self.start + seconds_after_start - self.machine.now(), 0.5) + 1e-4)
+
+    def which(self, tool: str, *folders: str) -> str | None:
+        """Find a tool on PATH, or else in `folders`."""
+        return self.machine.which(tool, ":".join([self.env["PATH"], *folders]))
+
+    def run(
+        self,
+        name: str,
+        argv: Sequence[str],
+        *,
+        seconds: float,
+        env: Mapping[str, str] | None = None,
+        stop: Callable[[], bool] = lambda: False,
+    ) -> Capture:
+        """Run a command with no shell. It is ended after `seconds`, or as soon as `stop()` is true."""
+        started = self.machine.now()
+        if not self.open:
+            return self._record(name, argv, started, Execution(status=None, outcome=Outcome.STOPPED), env)
+        execution = self.machine.execute(
+            argv,
+            env={**self.env, **(env or {})},
+            seconds=min(seconds, self.deadline - started),
+            limit=OUTPUT_LIMIT,
+            stop=lambda: stop() or self.cancelled(),
+        )
+        return self._record(name, argv, started, execution, env)
+
+    def workload(
+        self,
+        name: str,
+        workload: str,
+        settings: Mapping[str, Any],
+        *,
+        python: str,
+        seconds: float,
+        env: Mapping[str, str] | None = None,
+        stop: Callable[[], bool] = lambda: False,
+    ) -> Capture:
+        """Run `_workloads/<workload>.py` in a child process, with `settings` as its one argument.
+
+        Ansible ships only what is imported, so the probe must import the workload, under TYPE_CHECKING if need be.
+        """
+        argv = [python, "-m", f"{_PACKAGE}._workloads.{workload}", json.dumps(settings, sort_keys=True)]
+        inherited = {**self.env, **(env or {})}.get("PYTHONPATH")
+        search_path = f"{self.payload}:{inherited}" if inherited else self.payload
+        return self.run(name, argv, seconds=seconds, env={**(env or {}), "PYTHONPATH": search_path}, stop=stop)
+
+    def read(self, name: str, path: str) -> Capture:
+        started = self.machine.now()
+        try:
+            content = self.machine.read(path, OUTPUT_LIMIT + 1)
+            cut_off = Execution(content[:OUTPUT_LIMIT], status=None, outcome=Outcome.FLOODED)
+            execution = Execution(content) if len(content) <= OUTPUT_LIMIT else cut_off
+        except FileNotFoundError:
+            execution = Execution(status=None, outcome=Outcome.MISSING)
+        except OSError as error:
+            execution = Execution(stderr=str(error.strerror).encode(), status=None, outcome=Outcome.DENIED)
+        return self._record(name, ["cat", path], started, execution)
+
+    def read_all(self, name: str, patterns: Sequence[str]) -> Capture:
+        """Read many small files into one capture of `path:line` lines, as `grep -sH .` prints them."""
+        started = self.machine.now()
+        lines: list[bytes] = []
+        for path in (path for pattern in patterns for path in self.machine.glob(pattern)):
+            try:
+                content = self.machine.read(path, _ATTRIBUTE_LIMIT)
+            except OSError:  # sysfs lists attributes that a device does not implement
+                continue
+            lines += [b"%s:%s\n" % (path.encode(errors="replace"), line) for line in content.splitlines() if line]
+        return self._record(name, ["grep", "-sH", ".", *patterns], started, Execution(b"".join(lines)))
+
+    def note(self, name: str, value: Any) -> Capture:
+        """Record, as JSON, something that was learnt from a system call or decided on the host."""
+        content = json.dumps(value, indent=1, sort_keys=True).encode()
+        return self._record(name, [], self.machine.now(), Execution(content))
+
+    def _record(
+        self, name: str, argv: Sequence[str], started: float, result: Execution, env: Mapping[str, str] | None = None
+    ) -> Capture:
+        def text(raw: bytes) -> str:
+            return _environment.without_secrets(raw.decode(errors="replace"), {**self.env, **(env or {})})
+
+        capture = Capture(
+            name=name,
+            argv=[text(word.encode(errors="replace")) for word in argv],
+            outcome=result.outcome,
+            status=result.status,
+            started=started,
+            ended=self.machine.now(),
+            stdout=text(result.stdout),
+            stderr=text(result.stderr),
+            env=_environment.for_the_record(env or {}),
+        )
+        with self._recording:
+            self.captures[name] = capture
+            self.on_capture(capture)
+        return capture

@@ -1,0 +1,73 @@
+"""What all parsers share."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from typing import Any
+
+_ANSI = re.compile(r"\x1b?\[[0-9;]{1,12}m")
+_LEADING_NUMBER = re.compile(r"\s*(-?\d{1,20}(?:\.\d{1,20})?)(?![\d.])")
+
+
+class ParseError(ValueError):
+    """The text is not what this tool prints. It is the only exception that a parser raises."""
+
+
+def without_ansi(text: str) -> str:
+    return _ANSI.sub("", text)
+
+
+def number(text: str | None) -> float | None:
+    """The number that `81559 MiB` or `16x` starts with. `N/A` and its kin are None, never zero."""
+    match = _LEADING_NUMBER.match(text or "")
+    return float(match.group(1)) if match else None
+
+
+def integer(text: str | None) -> int | None:
+    value = number(text)
+    return None if value is None else int(value)
+
+
+def finite(value: object) -> float:
+    """A JSON value that has to be a real number."""
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or abs(value) > 1e300 or math.isnan(value):
+        raise ParseError(f"expected a number, not {value!r:.40}")
+    return float(value)
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts `mlx5_2` before `mlx5_10`."""
+    return [(int(digits or -1), rest) for digits, rest in re.findall(r"([0-9]{1,18})|([^0-9]+)", name)]
+
+
+def attributes(text: str) -> dict[str, str]:
+    """The files in a capture of `path:line` lines, by path. PCI addresses in a path keep their colons."""
+    files: dict[str, str] = {}
+    for match in re.finditer(r"^((?:[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]|[^:\n])+):(.*)$", text, re.MULTILINE):
+        path, line = match.groups()
+        files[path] = f"{files[path]}\n{line.strip()}" if path in files else line.strip()
+    return files
+
+
+def json_object(text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ParseError(f"not JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise ParseError("not a JSON object")
+    return value
+
+
+def events(text: str) -> list[dict[str, Any]]:
+    """A workload's output: one JSON object on each line, named by its `event`. Other lines are a library's noise."""
+    found = []
+    for line in text.splitlines():
+        if line.startswith('{"event"'):
+            try:
+                found.append(json_object(line))
+            except ParseError:  # the line that was being written when the workload died
+                continue
+    return found

@@ -1,0 +1,91 @@
+"""Run one child process under a deadline and an output cap, and leave none of it behind."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+import time
+from dataclasses import dataclass
+from typing import Callable, Mapping, Sequence
+
+from ._capture import Outcome
+
+_POLL_SECONDS = 0.1
+_GRACE_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Execution:
+    stdout: bytes = b""
+    stderr: bytes = b""
+    status: int | None = 0
+    outcome: Outcome = Outcome.EXITED
+
+
+def execute(
+    argv: Sequence[str], *, env: Mapping[str, str], seconds: float, limit: int, stop: Callable[[], bool]
+) -> Execution:
+    try:
+        child = subprocess.Popen(
+            argv,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+    except OSError as error:
+        outcome = Outcome.MISSING if isinstance(error, FileNotFoundError) else Outcome.DENIED
+        return Execution(stderr=b"" if outcome is Outcome.MISSING else str(error).encode(), status=None, outcome=outcome)
+    stdout, stderr = bytearray(), bytearray()
+    try:
+        outcome = _drain(child, stdout, stderr, deadline=time.monotonic() + seconds, limit=limit, stop=stop)
+    finally:
+        _end_group(child)
+    status = child.returncode if outcome is Outcome.EXITED else None
+    return Execution(bytes(stdout[:limit]), bytes(stderr[:limit]), status, outcome)
+
+
+def _drain(
+    child: subprocess.Popen[bytes],
+    stdout: bytearray,
+    stderr: bytearray,
+    *,
+    deadline: float,
+    limit: int,
+    stop: Callable[[], bool],
+) -> Outcome:
+    assert child.stdout is not None
+    assert child.stderr is not None
+    with child.stdout, child.stderr, selectors.DefaultSelector() as pipes:
+        pipes.register(child.stdout, selectors.EVENT_READ, stdout)
+        pipes.register(child.stderr, selectors.EVENT_READ, stderr)
+        while True:
+            # A grandchild may hold the pipes open, so the end is the child's exit and not the end of file.
+            exited = child.poll() is not None
+            ready = pipes.select(0 if exited else _POLL_SECONDS if pipes.get_map() else 0.002)
+            for key, _ in ready:
+                chunk = os.read(key.fd, 1 << 16)
+                key.data.extend(chunk)
+                if not chunk:
+                    pipes.unregister(key.fileobj)
+            if max(len(stdout), len(stderr)) > limit:
+                return Outcome.FLOODED
+            if exited and not ready:
+                return Outcome.EXITED
+            if time.monotonic() > deadline:
+                return Outcome.TIMEOUT
+            if not exited and stop():
+                return Outcome.STOPPED
+
+
+def _end_group(child: subprocess.Popen[bytes]) -> None:
+    """Ask first, so that mpirun can end its ranks. A process stuck in the driver cannot die: do not wait for it."""
+    for signum in (signal.SIGTERM, signal.SIGKILL):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signum)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(_GRACE_SECONDS)

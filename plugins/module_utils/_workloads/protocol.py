@@ -1,0 +1,21 @@
+"""How a workload talks: settings in as one JSON argument, events out as one JSON object on each line.
+
+Each event is flushed at once, so a workload that hangs has still reported all that it measured.
+`ready` says that its preflight passed: a crash before that is our set-up's fault, and after it the host's.
+`done` says that nothing was cut off.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import Any
+
+
+def settings() -> dict[str, Any]:
+    return dict(json.loads(sys.argv[1]))
+
+
+def emit(event: str, **fields: Any) -> None:
+    sys.stdout.write(json.dumps({"event": event, **fields}) + "\n")
+    sys.stdout.flush()
