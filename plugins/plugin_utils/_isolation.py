@@ -1,0 +1,185 @@
+"""Whom to test with whom, and whom the results convict. Pure: it knows ends and trials, and no tool.
+
+A test of a link involves two ends, so a bad result convicts neither. An end that passed with anyone is good.
+One that never passed is guilty once it has failed with a good one.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+ROUNDS = 3
+#: A retest keeps at most this share of a rail's ends busy, so that an oversubscribed spine cannot slow it.
+_RETEST_SHARE = 1 / 4
+_MOST_RETEST_WAVES = 8
+
+
+class End(NamedTuple):
+    """A port, by the rail that it is on. A whole host is an end too, on rail 0."""
+
+    host: str
+    rail: int = 0
+
+
+Pair = tuple[End, End]
+#: Pairs that are tested at the same time. No end is in two of them.
+Wave = list[Pair]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`sound` is None where the test could not be made, which says nothing of either end."""
+
+    a: End
+    b: End
+    sound: bool | None
+
+    @property
+    def direct(self) -> bool:
+        """Rails need not be joined to each other, so only a trial along one rail can convict."""
+        return self.a.rail == self.b.rail and self.a != self.b
+
+
+@dataclass(frozen=True)
+class Blame:
+    good: frozenset[End]
+    #: Each guilty end, with the good partners that it failed with: none if its own loopback convicted it.
+    guilty: dict[End, list[End]] = field(default_factory=dict)
+    #: Both ends are good, and the path between them failed twice.
+    paths: list[Pair] = field(default_factory=list)
+    #: Both ends are good, and the path between them failed the only time that it was tried.
+    doubtful: list[Pair] = field(default_factory=list)
+    #: Pairs that failed, and that no good partner told apart.
+    inseparable: list[Pair] = field(default_factory=list)
+
+
+def first_waves(ends: Sequence[End], *, partners: int = 1) -> list[Wave]:
+    """Give each end up to that many partners on its rail, its neighbour in the order given first."""
+    waves: list[Wave] = []
+    for rail in _rails(ends):
+        own = list(_tournament(rail, partners))
+        if len(own) == 1 and len(rail) % 2:
+            own.append([(rail[-2], rail[-1])])
+        waves += [[] for _ in own[len(waves) :]]
+        for wave, pairs in zip(waves, own, strict=False):
+            wave += pairs
+    return waves
+
+
+def halves(ends: Sequence[End]) -> Wave:
+    """The first half of each rail against the second, which takes every flow as far as it can go."""
+    return [pair for rail in _rails(ends) for pair in zip(rail[: len(rail) // 2], rail[len(rail) // 2 :], strict=False)]
+
+
+def retest_waves(ends: Sequence[End], trials: Sequence[Trial], *, loopback: bool = False) -> list[Wave]:
+    """What would settle the trials so far. `ends` are those that can still be tested."""
+    found = blame(trials)
+    met: dict[End, Counter[End]] = defaultdict(Counter)
+    for trial in trials:
+        met[trial.a][trial.b] += 1
+        met[trial.b][trial.a] += 1
+    pairs: list[Pair] = []
+    for rail in _rails(ends):
+        good = [end for end in rail if end in found.good]
+        suspects = [end for end in rail if end not in found.good]
+        if len(suspects) <= 2 * len(good):
+            pairs += _with_good_partners(suspects, good, met)
+            continue
+        pairs += _among_themselves(suspects, met)
+        if len(rail) == 2:
+            pairs += _sideways(rail, [end for end in ends if end in found.good], met, loopback=loopback)
+    present = set(ends)
+    pairs += [pair for pair in found.doubtful if present.issuperset(pair)]
+    return _in_waves(pairs, Counter(end.rail for end in ends))
+
+
+def blame(trials: Sequence[Trial]) -> Blame:
+    # A loopback never reaches the cable: it can convict a port, and cannot acquit one.
+    good = frozenset(end for trial in trials if trial.sound and trial.a != trial.b for end in (trial.a, trial.b))
+    loopbacks = {trial.a: trial.sound for trial in trials if trial.a == trial.b}
+    history: dict[Pair, list[bool]] = defaultdict(list)
+    for trial in trials:
+        if trial.direct and trial.sound is not None:
+            history[(trial.b, trial.a) if (trial.b, trial.a) in history else (trial.a, trial.b)].append(trial.sound)
+    failed = [pair for pair, results in history.items() if not results[-1]]
+    found = Blame(good)
+    for end, partner in [*failed, *((b, a) for a, b in failed)]:
+        if end not in good and partner in good:
+            found.guilty.setdefault(end, []).append(partner)
+        elif end not in good and loopbacks.get(end) is False and loopbacks.get(partner):
+            found.guilty.setdefault(end, [])
+    named = set(found.guilty)
+    for pair in failed:
+        if good.issuperset(pair):
+            (found.paths if history[pair].count(False) > 1 else found.doubtful).append(pair)
+        elif found.guilty.keys().isdisjoint(pair) and not named.issuperset(pair):
+            found.inseparable.append(pair)
+            named.update(pair)
+    return found
+
+
+def _rails(ends: Iterable[End]) -> list[list[End]]:
+    rails: dict[int, list[End]] = defaultdict(list)
+    for end in ends:
+        rails[end.rail].append(end)
+    return [rail for rail in rails.values() if len(rail) > 1]
+
+
+def _tournament(ends: Sequence[End], rounds: int) -> Iterator[Wave]:
+    """A round robin, seated so that its first round pairs neighbours."""
+    padded: list[End | None] = [*ends, *[None] * (len(ends) % 2)]
+    seats = padded[::2] + padded[1::2][::-1]
+    for _ in range(min(rounds, len(seats) - 1)):
+        yield [(a, b) for a, b in zip(seats[: len(seats) // 2], reversed(seats), strict=False) if a and b]
+        seats = [seats[0], seats[-1], *seats[1:-1]]
+
+
+def _with_good_partners(suspects: list[End], good: list[End], met: dict[End, Counter[End]]) -> Iterator[Pair]:
+    """A new partner each time, so that one bad path cannot convict an end."""
+    busy: Counter[End] = Counter()
+    for suspect in suspects:
+        partner = min((end for end in good if not met[suspect][end]), key=busy.__getitem__, default=None)
+        if partner:
+            busy[partner] += 1
+            yield suspect, partner
+
+
+def _among_themselves(suspects: list[End], met: dict[End, Counter[End]]) -> Iterator[Pair]:
+    """With too few good ends to go round, new pairs of suspects may find some. An old pair is repeated once."""
+    waiting = list(suspects)
+    while waiting:
+        end = waiting.pop(0)
+        strangers = [other for other in (*waiting, *suspects) if other != end and not met[end][other]]
+        partner = next(iter(strangers or [other for other in waiting if met[end][other] == 1]), None)
+        if partner:
+            waiting = [other for other in waiting if other != partner]
+            yield end, partner
+
+
+def _sideways(pair: list[End], good: list[End], met: dict[End, Counter[End]], *, loopback: bool) -> Iterator[Pair]:
+    """Two hosts have no third: try each end with a good port on another rail of its partner, and with itself."""
+    for end, partner in (pair, pair[::-1]):
+        others = [other for other in good if other.host == partner.host]
+        if others and not any(met[end][other] for other in others):
+            yield end, others[0]
+        if loopback and not met[end][end]:
+            yield end, end
+
+
+def _in_waves(pairs: Sequence[Pair], rail_sizes: Counter[int]) -> list[Wave]:
+    waves: list[Wave] = [[] for _ in range(_MOST_RETEST_WAVES)]
+    busy: list[set[End]] = [set() for _ in waves]
+    crowd: list[Counter[int]] = [Counter() for _ in waves]
+    for pair in pairs:
+        rail = pair[0].rail
+        room = math.ceil(rail_sizes[rail] * _RETEST_SHARE / 2) if pair[0] != pair[1] else math.inf
+        free = next((n for n in range(len(waves)) if crowd[n][rail] < room and busy[n].isdisjoint(pair)), None)
+        if free is not None:
+            waves[free].append(pair)
+            busy[free].update(pair)
+            crowd[free][rail] += 1
+    return [wave for wave in waves if wave]
