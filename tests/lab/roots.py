@@ -28,11 +28,11 @@ _BORROWED = ("/etc/resolv.conf", "/etc/ssl/certs/ca-certificates.crt", "/usr/loc
 
 def layers(release, packages=()):
     """The layers of a host, topmost first."""
-    root = _cached(RELEASES[release], _BARE_ROOT, lambda draft: _bootstrap(release, draft))
+    root = cached(RELEASES[release], _BARE_ROOT, lambda draft: _bootstrap(release, draft))
     if not packages:
         return [root]
     packages = sorted(packages)
-    extra = _cached(f"{root.name}-with", packages, lambda draft: _install(root, packages, draft))
+    extra = cached(f"{root.name}-with", packages, lambda draft: _install(root, packages, draft))
     return [extra, root]
 
 
@@ -53,7 +53,7 @@ def borrow_network_settings(disk):
     (disk / "etc/pip.conf").write_text("[global]\ncert = /etc/ssl/certs/ca-certificates.crt\n")
 
 
-def _cached(name, recipe, build):
+def cached(name, recipe, build):
     """Build a layer once for all checkouts and processes. `build(draft)` leaves it in `draft/upper`."""
     layer = CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
     CACHE.mkdir(parents=True, exist_ok=True)
@@ -72,7 +72,7 @@ def _cached(name, recipe, build):
 def _bootstrap(release, draft):
     root = draft / "upper"
     # mmdebstrap mounts /dev and /sys in the root; a namespace of its own keeps them from outliving a killed build.
-    _run(["unshare", "--mount", "mmdebstrap", *_BARE_ROOT, RELEASES[release], str(root), *_mirror()])
+    run(["unshare", "--mount", "mmdebstrap", *_BARE_ROOT, RELEASES[release], str(root), *mirror()])
     (root / "etc/hostname").write_text("lab\n")
     no_services = root / "usr/sbin/policy-rc.d"
     no_services.write_text("#!/bin/sh\nexit 101\n")
@@ -82,16 +82,16 @@ def _bootstrap(release, draft):
 def _install(root, packages, draft):
     borrow_network_settings(draft / "upper")
     install = f"DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends {' '.join(packages)}"
-    _run(boot_command(draft, [root], f"apt-get update && {install} && apt-get clean"), env=ENVIRONMENT)
+    run(boot_command(draft, [root], f"apt-get update && {install} && apt-get clean"), env=ENVIRONMENT)
 
 
-def _mirror():
+def mirror():
     """This machine's own Debian mirror; with none, mmdebstrap picks its default."""
     query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
     return subprocess.run(query, capture_output=True, text=True, check=False).stdout.split()[:1]
 
 
-def _run(argv, env=None):
+def run(argv, env=None):
     done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(f"could not build a layer of the lab:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
