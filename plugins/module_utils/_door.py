@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import json
 import threading
+import zipfile
 from typing import Any, Callable, Mapping, Sequence
 
 from . import _environment
@@ -95,6 +97,17 @@ class Door:
         search_path = f"{self.payload}:{inherited}" if inherited else self.payload
         return self.run(name, argv, seconds=seconds, env={**(env or {}), "PYTHONPATH": search_path}, stop=stop)
 
+    def keep_payload(self, folder: str) -> None:
+        """Give workloads a copy of our own code. Ansible's archive goes when the module ends, and has a start-up hook."""
+        if self.payload.endswith(".zip"):
+            copy = io.BytesIO()
+            with zipfile.ZipFile(self.payload) as payload, zipfile.ZipFile(copy, "w") as ours:
+                for name in payload.namelist():
+                    if name.startswith("ansible_collections/"):
+                        ours.writestr(name, payload.read(name))
+            self.payload = f"{folder}/workloads.zip"
+            self.machine.write(self.payload, copy.getvalue())
+
     def read(self, name: str, path: str) -> Capture:
         started = self.machine.now()
         try:
@@ -110,14 +123,21 @@ class Door:
     def read_all(self, name: str, patterns: Sequence[str]) -> Capture:
         """Read many small files into one capture of `path:line` lines, as `grep -sH .` prints them."""
         started = self.machine.now()
-        lines: list[bytes] = []
-        for path in (path for pattern in patterns for path in self.machine.glob(pattern)):
-            try:
-                content = self.machine.read(path, _ATTRIBUTE_LIMIT)
-            except OSError:  # sysfs lists attributes that a device does not implement
-                continue
-            lines += [b"%s:%s\n" % (path.encode(errors="replace"), line) for line in content.splitlines() if line]
+        paths = [path for pattern in patterns for path in self.machine.glob(pattern)]
+        lines = [
+            b"%s:%s\n" % (path.encode(errors="replace"), line)
+            for path in paths
+            for line in self.peek(path).splitlines()
+            if line
+        ]
         return self._record(name, ["grep", "-sH", ".", *patterns], started, Execution(b"".join(lines)))
+
+    def peek(self, path: str) -> bytes:
+        """The start of a file, or nothing, off the record: for deciding what to capture."""
+        try:
+            return self.machine.read(path, _ATTRIBUTE_LIMIT)
+        except OSError:  # sysfs lists attributes that a device does not implement
+            return b""
 
     def note(self, name: str, value: Any) -> Capture:
         """Record, as JSON, something that was learnt from a system call or decided on the host."""

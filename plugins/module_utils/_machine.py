@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import glob
+import ipaddress
 import os
 import platform
 import pwd
 import resource
 import shutil
 import signal
+import socket
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +23,7 @@ from . import _process
 from ._process import Execution
 
 T = TypeVar("T")
+_SIOCGIFADDR, _SIOCGIFNETMASK = 0x8915, 0x891B
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,19 @@ class Machine:
             memlock=None if memlock == resource.RLIM_INFINITY else memlock,
         )
 
+    def addresses(self) -> dict[str, str]:
+        """Each interface's IPv4 address, as `10.0.0.1/24`. Containers often have no `ip` to ask."""
+        found = {}
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
+            for _, name in socket.if_nameindex():
+                with contextlib.suppress(OSError):
+                    address, mask = (
+                        socket.inet_ntoa(fcntl.ioctl(handle, request, name.encode().ljust(40, b"\0"))[20:24])
+                        for request in (_SIOCGIFADDR, _SIOCGIFNETMASK)
+                    )
+                    found[name] = str(ipaddress.ip_interface(f"{address}/{mask}"))
+        return found
+
     def environment(self) -> Mapping[str, str]:
         return os.environ
 
@@ -82,6 +98,9 @@ class Machine:
 
     def glob(self, pattern: str) -> list[str]:
         return sorted(glob.glob(pattern))
+
+    def exists(self, path: str) -> bool:
+        return os.path.exists(path)
 
     def resolve(self, path: str) -> str:
         return os.path.realpath(path)

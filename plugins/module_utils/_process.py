@@ -39,7 +39,9 @@ def execute(
         )
     except OSError as error:
         outcome = Outcome.MISSING if isinstance(error, FileNotFoundError) else Outcome.DENIED
-        return Execution(stderr=b"" if outcome is Outcome.MISSING else str(error).encode(), status=None, outcome=outcome)
+        return Execution(
+            stderr=b"" if outcome is Outcome.MISSING else str(error).encode(), status=None, outcome=outcome
+        )
     stdout, stderr = bytearray(), bytearray()
     try:
         outcome = _drain(child, stdout, stderr, deadline=time.monotonic() + seconds, limit=limit, stop=stop)

@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 _ANSI = re.compile(r"\x1b?\[[0-9;]{1,12}m")
+_ATTRIBUTE = re.compile(r"^([^:\n]+(?:(?<=/[0-9a-f]{4}):[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]/[^:\n]+)?):(.*)$", re.MULTILINE)
 _LEADING_NUMBER = re.compile(r"\s*(-?\d{1,20}(?:\.\d{1,20})?)(?![\d.])")
 
 
@@ -44,11 +45,10 @@ def natural_order(name: str) -> list[tuple[int, str]]:
 
 def attributes(text: str) -> dict[str, str]:
     """The files in a capture of `path:line` lines, by path. PCI addresses in a path keep their colons."""
-    files: dict[str, str] = {}
-    for match in re.finditer(r"^((?:[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]|[^:\n])+):(.*)$", text, re.MULTILINE):
-        path, line = match.groups()
-        files[path] = f"{files[path]}\n{line.strip()}" if path in files else line.strip()
-    return files
+    files: dict[str, list[str]] = {}
+    for path, line in _ATTRIBUTE.findall(text):
+        files.setdefault(path, []).append(line.strip())
+    return {path: "\n".join(lines) for path, lines in files.items()}
 
 
 def json_object(text: str) -> dict[str, Any]:
@@ -71,3 +71,9 @@ def events(text: str) -> list[dict[str, Any]]:
             except ParseError:  # the line that was being written when the workload died
                 continue
     return found
+
+
+def pci_address(text: str) -> str:
+    """One spelling, `0000:1b:00.0`, of an address that tools print with a longer domain or with no function."""
+    match = re.match(r"([0-9a-f]{4,8}):([0-9a-f]{2}:[0-9a-f]{2})(\.[0-7])?", text.lower())
+    return f"{int(match.group(1), 16):04x}:{match.group(2)}{match.group(3) or '.0'}" if match else ""

@@ -1,0 +1,40 @@
+"""Options that the probing modules share."""
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options:
+  env:
+    description:
+      - Extra environment for the commands that the module runs.
+      - Of the host's own they inherit only search paths and C(CUDA_*), C(NCCL_*), C(FI_*), C(OMPI_*) and C(UCX_*).
+      - A value whose name suggests a secret is kept out of the captures.
+    type: dict
+    default: {}
+"""
+
+    LOAD = r"""
+options:
+  exclusive:
+    description: Consent to load a host whose GPUs are in use, or that Slurm or Kubernetes manages.
+    type: bool
+    default: false
+  job:
+    description: Return at once and work as a detached job, for M(gpuqual.cluster.job) to collect.
+    type: dict
+    suboptions:
+      name:
+        description: A name of letters, digits, dots and dashes. Starting the same name again does nothing.
+        type: str
+        required: true
+      start:
+        description: When to begin, in seconds since the epoch on the host's clock.
+        type: float
+        required: true
+      deadline:
+        description: When the job ends itself, finished or not, on the same clock.
+        type: float
+        required: true
+"""

@@ -1,0 +1,143 @@
+"""Detached jobs: a probe that outlives its SSH connection, and ends by its deadline whatever the controller does.
+
+A job is a private folder. Captures land in it as they are made, so a job that dies has lost none, and
+collecting removes nothing, so a connection that drops while collecting loses none either.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import posixpath
+import re
+import traceback
+from typing import Any, Callable, Iterator
+
+from ._capture import Capture
+from ._door import Door, Refused
+
+#: How long after its deadline a job may spend on cleaning up before it is killed.
+GRACE_SECONDS = 10
+_KEEP_SECONDS = 3600
+
+
+def scratch(door: Door) -> str:
+    """A private folder on this host alone. Homes and prefixes may be shared between hosts."""
+    folder = f"{_temp(door)}/gpuqual-{door.machine.identity().uid}"
+    door.machine.make_folder(folder)
+    return folder
+
+
+def host_is_loaded(door: Door) -> bool:
+    """Whether some run's job is under way here, whoever started it."""
+    lock = _host_lock(door)
+    return door.machine.exists(lock) and _held(door, lock)
+
+
+@contextlib.contextmanager
+def whole_host(door: Door) -> Iterator[None]:
+    """Two runs that loaded a host at once would each find it slow."""
+    for _ in range(5):  # an inspection holds the lock for an instant
+        with door.machine.lock(_host_lock(door)) as ours:
+            if ours:
+                yield
+                return
+        door.machine.sleep(0.2)
+    raise Refused("another gpuqual run is loading this host. Wait for it, or end it with the cleanup playbook.")
+
+
+class Job:
+    def __init__(self, door: Door, name: str) -> None:
+        if not re.fullmatch(r"\w[\w.+-]*", name):
+            raise Refused(f"{name!r} cannot name a job: use letters, digits, dots and dashes.")
+        self._door, self._machine = door, door.machine
+        self._folder = f"{scratch(door)}/job-{name}"
+
+    @classmethod
+    def all(cls, door: Door, prefix: str = "") -> list[Job]:
+        names = (posixpath.basename(folder)[4:] for folder in door.machine.glob(f"{scratch(door)}/job-*"))
+        return [cls(door, name) for name in names if name.startswith(prefix)]
+
+    def start(self, work: Callable[[], None], *, start: float, deadline: float) -> None:
+        """Starting twice does nothing, so the controller may retry when it did not hear the answer."""
+        door, machine = self._door, self._machine
+        if machine.exists(self._path("deadline")):
+            return
+        for job in Job.all(door):
+            if job._deadline() + _KEEP_SECONDS < machine.now():
+                job.remove()
+        with whole_host(door):
+            machine.make_folder(self._folder)
+            door.keep_payload(self._folder)
+            door.start, door.deadline = start, deadline
+            with machine.lock(self._path("alive")):
+                self._write("deadline", deadline)
+                machine.detach(lambda: self._work(work), seconds=deadline - machine.now() + GRACE_SECONDS)
+
+    def collect(self) -> dict[str, Any]:
+        """Wait for the end, and give the job's `state`, the `reason` if it is not `ok`, and its `captures`."""
+        self._wait(until=self._deadline() + GRACE_SECONDS + 2)
+        lost = {"state": "failed", "reason": "the job was killed, the host restarted, or its temporary folder is full"}
+        captures = (self._read(posixpath.basename(path)) for path in self._machine.glob(self._path("capture-*")))
+        latest = {capture["name"]: capture for capture in captures if capture}
+        return {**(self._read("ending") or lost), "captures": list(latest.values())}
+
+    def remove(self) -> None:
+        """End the job if it is still running, and remove its folder."""
+        with contextlib.suppress(OSError):
+            self._machine.make_folder(self._path("cancelled"))
+        self._wait(until=self._machine.now() + GRACE_SECONDS)
+        self._machine.remove(self._folder)
+
+    def _work(self, work: Callable[[], None]) -> None:
+        order = itertools.count()
+
+        def keep(capture: Capture) -> None:
+            self._write(f"capture-{next(order):06}", capture.to_dict())
+
+        self._door.on_capture = keep
+        self._door.cancelled = lambda: self._machine.exists(self._path("cancelled"))
+        try:
+            work()
+            ending = {"state": "ok", "reason": ""}
+        except Refused as refusal:
+            ending = {"state": "refused", "reason": str(refusal)}
+        except OSError as error:
+            ending = {"state": "failed", "reason": str(error)}
+        except Exception:  # nobody is listening to a detached process, so the traceback has to become evidence
+            ending = {"state": "failed", "reason": f"gpuqual's own probe crashed: {traceback.format_exc()}"}
+        self._write("ending", ending)
+
+    def _wait(self, *, until: float) -> None:
+        alive = self._path("alive")
+        while self._machine.exists(alive) and _held(self._door, alive) and self._machine.now() < until:
+            self._machine.sleep(0.05)
+
+    def _deadline(self) -> float:
+        return float(self._read("deadline") or self._machine.now())
+
+    def _path(self, file: str) -> str:
+        return f"{self._folder}/{file}"
+
+    def _write(self, file: str, value: Any) -> None:
+        self._machine.write(self._path(file), json.dumps(value).encode())
+
+    def _read(self, file: str) -> Any:
+        try:
+            return json.loads(self._machine.read(self._path(file)))
+        except (OSError, ValueError):
+            return None
+
+
+def _temp(door: Door) -> str:
+    return door.env.get("TMPDIR", "/tmp").rstrip("/")
+
+
+def _host_lock(door: Door) -> str:
+    return f"{_temp(door)}/gpuqual.lock"
+
+
+def _held(door: Door, lock: str) -> bool:
+    with door.machine.lock(lock, shared=True) as free:
+        return not free

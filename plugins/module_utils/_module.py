@@ -1,0 +1,32 @@
+"""Where host code meets Ansible."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, Protocol
+
+from ansible.module_utils.basic import AnsibleModule
+
+from . import _machine
+
+
+class Servable(Protocol):
+    @property
+    def argument_spec(self) -> dict[str, Any]: ...
+
+    @property
+    def loads(self) -> bool: ...
+
+    def serve(self, machine: _machine.Machine, params: Mapping[str, Any]) -> dict[str, Any]: ...
+
+
+class _Unlogged(AnsibleModule):
+    def _log_invocation(self) -> None:
+        """Parameters may hold the user's secrets, which must stay out of the provider's syslog."""
+
+
+def run(service: Servable) -> None:
+    module = _Unlogged(argument_spec=service.argument_spec, supports_check_mode=not service.loads)
+    result = service.serve(_machine.Machine(), module.params)
+    if result.pop("failed", False):
+        module.fail_json(**result)
+    module.exit_json(**result)

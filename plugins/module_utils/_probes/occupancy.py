@@ -1,0 +1,59 @@
+"""Is anyone else using this host? Asked at inspection, and again before every load."""
+
+from __future__ import annotations
+
+from .._capture import Outcome
+from .._door import Door, Refused
+from .._parsers import nvidia_smi_xml
+from .._parsers.text import ParseError, integer
+
+OUTPUT = "occupancy.xml"
+IDLE_MIB = 256
+_SCHEDULERS = {"slurmd": "Slurm", "kubelet": "Kubernetes", "k3s-agent": "Kubernetes", "k3s-server": "Kubernetes"}
+_CONSENT = "Set gpuqual_exclusive=true to load it all the same."
+_SECONDS = 45
+_LOOKS = 4
+
+
+def schedulers(door: Door) -> list[str]:
+    names = {door.peek(path).decode(errors="replace").strip() for path in door.machine.glob("/proc/[0-9]*/comm")}
+    return sorted({_SCHEDULERS[name] for name in names & _SCHEDULERS.keys()})
+
+
+def tenant(gpu: nvidia_smi_xml.Gpu) -> str | None:
+    """Who holds this GPU, if anybody. A display server does not count. Containers hide other tenants' processes."""
+    for process in gpu.processes:
+        if process.computes:
+            name = "the MPS server" if "mps" in process.name.rpartition("/")[2] else process.name or "unnamed"
+            return f"another process ({name}, pid {process.pid}) holds {gpu.memory_used_mib} MiB"
+    held = (gpu.memory_used_mib or 0) - sum(process.memory_mib or 0 for process in gpu.processes)
+    return f"another process, not visible from here, holds {held} MiB" if held > IDLE_MIB else None
+
+
+def require_idle(door: Door, *, exclusive: bool) -> None:
+    managed_by = schedulers(door)
+    if managed_by and not exclusive:
+        raise Refused(f"no load was run, because {' and '.join(managed_by)} manages this host. Drain it. {_CONSENT}")
+    tenants = _tenants(door)
+    for _ in range(_LOOKS - 1):  # the driver takes a moment to release what our last job held
+        if tenants:
+            door.machine.sleep(0.5)
+            tenants = _tenants(door)
+    if tenants and not exclusive:
+        raise Refused(f"no load was run, because this host's GPUs are in use. {_CONSENT}")
+
+
+def _tenants(door: Door) -> bool:
+    """The full report is slow and large, so it is only taken when a glance shows memory in use."""
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    glance = door.run("occupancy.csv", query, seconds=_SECONDS)
+    if glance.outcome is Outcome.TIMEOUT:
+        raise Refused(f"no load was run, because {glance.problem}.")
+    used = [integer(line) for line in glance.stdout.splitlines()]
+    if OUTPUT not in door.captures and (not glance.ok or all(mib is not None and mib <= 16 for mib in used)):
+        return False
+    try:
+        report = nvidia_smi_xml.parse(door.run(OUTPUT, ["nvidia-smi", "-q", "-x"], seconds=_SECONDS).stdout)
+    except ParseError as error:
+        raise Refused(f"no load was run, because it is not known whether the GPUs are in use: {error}.") from None
+    return any(map(tenant, report.gpus))

@@ -1,0 +1,29 @@
+"""Measure the GPUs' memory and links with nothing but the driver."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from typing import TYPE_CHECKING, Any, Mapping
+
+from .._capture import Capture
+from .._door import Door, Refused
+from .._parsers import transfer
+
+if TYPE_CHECKING:
+    from .._workloads import transfer as _shipped  # noqa: F401
+
+OUTPUT = "transfer.jsonl"
+
+
+def probe(door: Door, *, gpus: list[str] | None, pairs: list[list[str]] | None, together: bool, timeout: float) -> None:
+    settings = {"gpus": gpus, "pairs": pairs, "together": together}
+    door.workload(OUTPUT, "transfer", settings, python=sys.executable, seconds=timeout)
+
+
+def facts(captures: Mapping[str, Capture]) -> dict[str, Any]:
+    transfers = transfer.parse(captures[OUTPUT].stdout)
+    if not transfers.done:
+        raise Refused(transfers.failures[-1].message if transfers.failures else captures[OUTPUT].problem)
+    found = dataclasses.asdict(transfers)
+    return {"gpus": found["devices"], "peers": found["peers"], "failures": found["failures"]}

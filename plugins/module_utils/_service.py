@@ -1,0 +1,82 @@
+"""What every module does with its parameters, apart from Ansible: probe at once, or detach a job."""
+
+from __future__ import annotations
+
+import posixpath
+from dataclasses import dataclass
+from typing import Any, Callable, Mapping
+
+from . import _jobs
+from ._capture import Capture
+from ._door import Door, Refused
+from ._machine import Machine
+from ._parsers.text import ParseError
+from ._probes import occupancy
+
+_ENV = {"env": {"type": "dict", "default": {}}}
+_LOAD = {
+    "exclusive": {"type": "bool", "default": False},
+    "job": {
+        "type": "dict",
+        "options": {
+            "name": {"type": "str", "required": True},
+            "start": {"type": "float", "required": True},
+            "deadline": {"type": "float", "required": True},
+        },
+    },
+}
+
+
+@dataclass(frozen=True)
+class Service:
+    """A module: its own `options`, the `probe` that takes them, and the `fact` that `facts` makes of the captures.
+
+    One that `loads` the host runs alone, only on an idle host, and can be detached.
+    """
+
+    fact: str
+    options: Mapping[str, Any]
+    probe: Callable[..., object]
+    facts: Callable[[Mapping[str, Capture]], Any]
+    loads: bool = False
+
+    @property
+    def argument_spec(self) -> dict[str, Any]:
+        return {**_ENV, **(_LOAD if self.loads else {}), **self.options}
+
+    def serve(self, machine: Machine, params: Mapping[str, Any]) -> dict[str, Any]:
+        """The module's result."""
+        door = open_door(machine, params)
+        try:
+            result = self._detach(door, params) if params.get("job") else self._block(door, params)
+        except (Refused, ParseError, OSError) as error:
+            state = "refused" if isinstance(error, Refused) else "failed"
+            result = {"failed": True, "state": state, "msg": str(error)}
+        captures = [] if params.get("job") else [capture.to_dict() for capture in door.captures.values()]
+        return {"changed": False, "captures": captures, "clock": machine.now(), **result}
+
+    def _block(self, door: Door, params: Mapping[str, Any]) -> dict[str, Any]:
+        if self.loads:
+            door.keep_payload(posixpath.dirname(door.payload))
+            with _jobs.whole_host(door):
+                self._work(door, params)
+        else:
+            self._work(door, params)
+        return {"state": "ok", "ansible_facts": {self.fact: self.facts(door.captures)}}
+
+    def _detach(self, door: Door, params: Mapping[str, Any]) -> dict[str, Any]:
+        job = params["job"]
+        _jobs.Job(door, job["name"]).start(
+            lambda: self._work(door, params), start=job["start"], deadline=job["deadline"]
+        )
+        return {"state": "started"}
+
+    def _work(self, door: Door, params: Mapping[str, Any]) -> None:
+        if self.loads:
+            occupancy.require_idle(door, exclusive=params["exclusive"])
+            door.wait_until(0)
+        self.probe(door, **{name: params[name] for name in self.options})
+
+
+def open_door(machine: Machine, params: Mapping[str, Any]) -> Door:
+    return Door(machine, env={name: str(value) for name, value in params["env"].items()})

@@ -1,0 +1,83 @@
+"""Module gpuqual.cluster.job."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: job
+short_description: Collect or remove detached probes
+description:
+  - A module that loads the host becomes a detached job when it is given the C(job) option.
+    This module waits for such a job and returns its captures, or ends it and removes its files.
+author: The gpuqual authors
+extends_documentation_fragment: [gpuqual.cluster.probe]
+options:
+  name:
+    description: The job's name. With O(state=absent), the start of a name; empty means all this user's jobs.
+    type: str
+    default: ""
+  state:
+    description: V(finished) waits, at most until the job's deadline, and can be repeated. V(absent) ends and removes.
+    type: str
+    choices: [finished, absent]
+    default: finished
+"""
+
+EXAMPLES = r"""
+- name: Wait for a job
+  gpuqual.cluster.job:
+    name: first-copies
+  register: copies
+
+- name: Leave no job behind
+  gpuqual.cluster.job:
+    state: absent
+"""
+
+RETURN = r"""
+state:
+  description: V(ok); V(refused) if the probe would not run; V(failed) if it did not reach its end.
+  returned: always
+  type: str
+captures:
+  description: As M(gpuqual.cluster.inspect_facts) returns them. A job that died returns those that it had made.
+  returned: when O(state=finished)
+  type: list
+  elements: dict
+"""
+
+from typing import Any, ClassVar, Mapping
+
+from ..module_utils import _module
+from ..module_utils._door import Refused
+from ..module_utils._jobs import Job
+from ..module_utils._machine import Machine
+from ..module_utils._service import open_door
+
+
+class Jobs:
+    loads = True  # so check mode skips it
+    argument_spec: ClassVar[dict[str, Any]] = {
+        "env": {"type": "dict", "default": {}},
+        "name": {"type": "str", "default": ""},
+        "state": {"type": "str", "choices": ["finished", "absent"], "default": "finished"},
+    }
+
+    def serve(self, machine: Machine, params: Mapping[str, Any]) -> dict[str, Any]:
+        door = open_door(machine, params)
+        try:
+            if params["state"] == "absent":
+                jobs = Job.all(door, params["name"])
+                for job in jobs:
+                    job.remove()
+                return {"changed": bool(jobs), "state": "ok"}
+            ending = Job(door, params["name"]).collect()
+        except (Refused, OSError) as error:
+            return {"failed": True, "state": "failed", "msg": str(error)}
+        reason = ending.pop("reason")
+        return {**ending, "changed": False, "failed": ending["state"] != "ok", "msg": reason, "clock": machine.now()}
+
+
+SERVICE = Jobs()
+
+if __name__ == "__main__":
+    _module.run(SERVICE)
