@@ -1,0 +1,101 @@
+"""Load every GPU with its own PyTorch process, while nvidia-smi watches them heat up and cool down."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
+
+from .._capture import Capture
+from .._door import Door, Refused
+from .._parsers import compute, dcgm_diag, telemetry
+from . import pytorch
+
+if TYPE_CHECKING:
+    from .._workloads import compute as _shipped  # noqa: F401
+
+TESTS = ("matmul", "numerics", "memory", "burn")
+TELEMETRY, PROCESSES, DCGM = "telemetry.csv", "processes.csv", "dcgm.json"
+#: What a process may take besides its burn. Loading PyTorch from a cold network disk is most of it.
+ALLOWANCE_SECONDS = 180
+DCGM_SECONDS = {0: 0, 1: 120, 2: 900, 3: 3600, 4: 10800}
+
+# Rows, columns and inner size. Which one fills the multiprocessors best depends on how many the model has.
+_SHAPES = [[2048, 2048, 13312], [1024, 10240, 5120], [1792, 16128, 3072], [4096, 9728, 2048]]
+_SIZES = {"shapes": _SHAPES, "size": 8192}
+_CPU_SIZES = {"shapes": [[64, 64, 128]], "size": 128}
+# Drivers that have renamed the last field still answer to this name, and older ones know no other.
+_GPU_FIELDS = (
+    "timestamp,uuid,temperature.gpu,temperature.memory,power.draw,clocks.sm,memory.used,clocks_throttle_reasons.active"
+)
+_QUERIES = {
+    TELEMETRY: f"--query-gpu={_GPU_FIELDS}",
+    PROCESSES: "--query-compute-apps=timestamp,gpu_uuid,pid,process_name",
+}
+
+
+def probe(
+    door: Door,
+    *,
+    gpus: list[str] | None,
+    python: str | None,
+    tests: list[str],
+    together: bool,
+    burn_seconds: int,
+    cooldown_seconds: int,
+    seed: int | None,
+    dcgm_level: int,
+    dcgmi: str,
+) -> None:
+    if burn_seconds < 1 or cooldown_seconds < 0:
+        raise Refused("burn_seconds must be at least 1, and cooldown_seconds cannot be negative.")
+    burn_seconds = burn_seconds if "burn" in tests else 0
+    settings = {"tests": tests, "burn_seconds": burn_seconds, "seed": pytorch.seed(door, seed)}
+    run = functools.partial(
+        door.workload, python=pytorch.interpreter(door, python), seconds=burn_seconds + ALLOWANCE_SECONDS
+    )
+    calls = []
+    for name, device in pytorch.devices(door, gpus).items():
+        sizes = _CPU_SIZES if device == pytorch.CPU else _SIZES
+        calls.append(functools.partial(run, pytorch.output(name), "compute", {**settings, **sizes, "device": device}))
+    load = functools.partial(pytorch.run_all, door, calls, together=together)
+    if burn_seconds:
+        _watched(door, load, cooldown_seconds=cooldown_seconds)
+    else:
+        load()
+    if dcgm_level:
+        door.run(DCGM, [dcgmi, "diag", "-r", str(dcgm_level), "-j"], seconds=DCGM_SECONDS[dcgm_level])
+
+
+def facts(captures: Mapping[str, Capture]) -> dict[str, Any]:
+    outputs = pytorch.outputs(captures)
+    gpus = {device: compute.parse(capture.stdout) for device, capture in outputs.items()}
+    problems = {device: outputs[device].problem for device, found in gpus.items() if not found.done}
+    if not any(found.ready for found in gpus.values()):
+        raise Refused(next(iter(problems.values())))
+    sampled, diagnosed = (captures[name].stdout if name in captures else "" for name in (TELEMETRY, DCGM))
+    return {
+        "gpus": {device: dataclasses.asdict(found) for device, found in gpus.items()},
+        "problems": problems,
+        "telemetry": list(map(dataclasses.asdict, telemetry.parse(sampled))) if "timestamp," in sampled else [],
+        "dcgm": dataclasses.asdict(dcgm_diag.parse(diagnosed)) if "{" in diagnosed else None,
+    }
+
+
+def _watched(door: Door, load: Callable[[], Sequence[Capture]], *, cooldown_seconds: int) -> None:
+    watch_until = math.inf
+
+    def work() -> None:
+        nonlocal watch_until
+        burnt = False
+        try:
+            burnt = any("burn_ended" in capture.stdout for capture in load())
+        finally:
+            watch_until = door.machine.now() + (cooldown_seconds if burnt else 0)
+
+    def watch(name: str) -> None:
+        argv = ["nvidia-smi", _QUERIES[name], "--format=csv", "--loop=1"]
+        door.run(name, argv, seconds=math.inf, env={"TZ": "UTC"}, stop=lambda: door.machine.now() >= watch_until)
+
+    door.machine.together([work, lambda: watch(TELEMETRY), lambda: watch(PROCESSES)])

@@ -1,0 +1,52 @@
+"""What the probes that run PyTorch share: which interpreter, on which GPUs."""
+
+from __future__ import annotations
+
+import re
+from typing import Callable, Mapping, Sequence
+
+from .._capture import Capture
+from .._door import Door, Refused
+
+CPU = "cpu"
+OPTIONS = {"gpus": {"type": "list", "elements": "str"}, "python": {"type": "path"}}
+_SUFFIX = ".jsonl"
+
+
+def interpreter(door: Door, python: str | None) -> str:
+    found = python or door.which("python3")
+    if not found:
+        raise Refused("there is no python3 on PATH. Name an interpreter that has PyTorch.")
+    return found
+
+
+def devices(door: Door, gpus: Sequence[str] | None) -> dict[str, str]:
+    """Each device, by the name that its captures go under: its UUID, or cpu0, cpu1 and so on."""
+    if gpus is None:
+        listing = door.run("gpus.csv", ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], seconds=45)
+        if not listing.ok:
+            raise Refused(f"the GPUs could not be listed: {listing.problem}.")
+        gpus = listing.stdout.split()
+    if not gpus:
+        raise Refused("there is no GPU to test.")
+    for gpu in gpus:
+        if gpu != CPU and not re.fullmatch(r"GPU-[0-9a-f-]{36}", gpu):
+            raise Refused(f"{gpu!r:.60} is neither a GPU's UUID, as `nvidia-smi -L` prints it, nor `{CPU}`.")
+    return {f"{CPU}{position}" if gpu == CPU else gpu: gpu for position, gpu in enumerate(gpus)}
+
+
+def output(device: str) -> str:
+    return device + _SUFFIX
+
+
+def outputs(captures: Mapping[str, Capture]) -> dict[str, Capture]:
+    """The workloads' captures, by device."""
+    return {name[: -len(_SUFFIX)]: capture for name, capture in sorted(captures.items()) if name.endswith(_SUFFIX)}
+
+
+def run_all(door: Door, calls: Sequence[Callable[[], Capture]], *, together: bool) -> list[Capture]:
+    return door.machine.together(calls) if together else [call() for call in calls]
+
+
+def seed(door: Door, given: int | None) -> int:
+    return int(door.machine.now() * 1e6) % 2**31 if given is None else given

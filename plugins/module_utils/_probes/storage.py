@@ -1,0 +1,216 @@
+"""Measure a folder with fio, within a time and a size, and leave nothing in it."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import glob
+import posixpath
+import re
+from dataclasses import dataclass
+from typing import Any, Iterator, Mapping
+
+from .._capture import Capture, Outcome
+from .._door import Door, Refused
+from .._parsers import fio as fio_report
+from .._parsers.text import ParseError, json_object
+
+SETUP, MARKERS = "setup.json", "markers.json"
+#: What one run of fio may take besides its own time: slow storage is slow to flush.
+ALLOWANCE_SECONDS = 60
+JOBS = 8
+_BLOCK = 4 << 20
+_SMALLEST = JOBS * _BLOCK
+_BULK = (f"--numjobs={JOBS}", f"--bs={_BLOCK}")
+_RANDOM_READS = ("--rw=randread", "--bs=4096", "--norandommap", "--randrepeat=0", "--group_reporting")
+#: Each test's own options, and its queue depth where the engine has a queue.
+TESTS = {
+    "write": (("--rw=write", *_BULK, "--refill_buffers", "--end_fsync=1"), 4),
+    "read": (("--rw=read", *_BULK), 4),
+    "iops": ((*_RANDOM_READS, f"--numjobs={JOBS}"), 32),
+    "latency": ((*_RANDOM_READS, "--numjobs=1"), 1),
+}
+_METHODS = (("libaio", True), ("psync", True), ("psync", False))
+_OBSTACLES = {
+    errno.ENOENT: "does not exist. Mount it, or correct the path",
+    errno.ENOTDIR: "is not a folder. Correct the path",
+    errno.EROFS: "is mounted read-only. Mount it for writing",
+    errno.EACCES: "is not writable by this user. Grant that, or name a folder in it that is",
+    errno.EPERM: "is not writable by this user. Grant that, or name a folder in it that is",
+    errno.ENOSPC: "is full. Free some space",
+    errno.EDQUOT: "is full for this user. Raise the quota",
+}
+
+
+def output(test: str) -> str:
+    return f"{test}.fio.txt"
+
+
+def obstacle(code: int | None) -> str | None:
+    """What an errno says about a path, if it is our set-up that has to change and not the storage."""
+    return _OBSTACLES.get(code or 0)
+
+
+def probe(
+    door: Door,
+    *,
+    path: str | None,
+    fio: str,
+    seconds: int,
+    max_bytes: int,
+    name: str | None,
+    position: int,
+    hosts: int,
+) -> None:
+    if seconds < 1 or max_bytes < _SMALLEST or hosts < 1:
+        raise Refused(f"seconds and hosts must be at least 1, and max_bytes at least {_SMALLEST}.")
+    path = path or door.machine.identity().home
+    if not path.startswith("/") or (name and not re.fullmatch(r"[\w.-]+", name)):
+        raise Refused("the path must be absolute, and the name made of letters, digits, dots and dashes.")
+    stem = posixpath.join(path, f".gpuqual-{name or int(door.machine.now() * 1e6)}")
+    with _own_folder(door, path, f"{stem}-{position}") as folder, _Marker(door, stem, position, hosts) as marker:
+        # Every host may be writing to one file system, and together they take at most half of its free space.
+        free = door.machine.free_bytes(path)
+        size = min(max_bytes, free // 2 // hosts) // JOBS // _BLOCK * _BLOCK
+        marker.look(after=1)
+        if not size:
+            needed = 2 * hosts * _SMALLEST >> 20
+            raise Refused(f"{path} is full: {free >> 20} MiB are free, and {needed} are needed. Free some space.")
+        runner = _choose_method(door, fio, folder)
+        setup = {"path": path, "filesystem": _filesystem(door, path), "engine": runner.engine, "direct": runner.direct}
+        door.note(SETUP, setup)
+        size = min(size, _written(runner.run("write", size=size, seconds=seconds)))
+        marker.look(after=1 + seconds)
+        # fio would first write whatever it is asked to read and does not find, with no limit on the time.
+        for test in ("read", "iops", "latency") if size else ():
+            runner.run(test, size=size, seconds=seconds)
+
+
+def report(capture: Capture) -> fio_report.Report | None:
+    """fio's report, only if it ran to its end without an error."""
+    with contextlib.suppress(ParseError):
+        found = fio_report.parse(capture.stdout)
+        if capture.ok and found.jobs and not found.error and not found.interrupted:
+            return found
+    return None
+
+
+def figure(test: str, found: fio_report.Report) -> float | None:
+    """Bytes a second, operations a second, or the 99th percentile in seconds, as the test has it."""
+    if test == "latency":
+        return found.jobs[0].read.p99_seconds
+    return sum(job.read.iops for job in found.jobs) if test == "iops" else found.bytes_per_second(test)
+
+
+def facts(captures: Mapping[str, Capture]) -> dict[str, Any]:
+    keys = {"write": "write_bytes_s", "read": "read_bytes_s", "iops": "iops", "latency": "latency_p99_s"}
+    figures = {}
+    for test, key in keys.items():
+        capture = captures.get(output(test))
+        found = capture and report(capture)
+        if not found:
+            raise Refused(capture.problem if capture else "too little was written to read it back")
+        figures[key] = figure(test, found)
+    seen = json_object(captures[MARKERS].stdout)["seen"] if MARKERS in captures else []
+    return {**json_object(captures[SETUP].stdout), **figures, "markers_seen": seen}
+
+
+@dataclass(frozen=True)
+class _Fio:
+    door: Door
+    program: str
+    folder: str
+    engine: str
+    direct: bool
+
+    def run(self, test: str, *, size: int, seconds: int) -> Capture:
+        options, depth = TESTS[test]
+        timed = ["--time_based", f"--runtime={seconds}", f"--iodepth={depth if self.engine == 'libaio' else 1}"]
+        argv = [*self._argv(test, "data.$jobnum", size), *options, *timed]
+        return self.door.run(output(test), argv, seconds=seconds + ALLOWANCE_SECONDS)
+
+    def attempt(self) -> Capture:
+        name = output(f"try-{self.engine}-{'direct' if self.direct else 'buffered'}")
+        return self.door.run(name, [*self._argv("try", "try", 4096), "--rw=write"], seconds=ALLOWANCE_SECONDS)
+
+    def _argv(self, name: str, files: str, size: int) -> list[str]:
+        # As processes, fio's jobs each start a session of their own, and would survive when fio is killed.
+        common = ["--output-format=json", f"--name={name}", "--thread", f"--size={size}"]
+        place = ["--directory=" + self.folder.replace(":", "\\:"), f"--filename_format={files}"]
+        return [self.program, *common, *place, f"--ioengine={self.engine}", f"--direct={int(self.direct)}"]
+
+
+def _choose_method(door: Door, program: str, folder: str) -> _Fio:
+    """The first that works. If none does, the write is still run, to put the reason on record."""
+    for engine, direct in _METHODS:
+        runner = _Fio(door, program, folder, engine, direct)
+        attempt = runner.attempt()
+        if report(attempt) or attempt.outcome is not Outcome.EXITED:
+            break
+    return runner
+
+
+def _written(capture: Capture) -> int:
+    """How much of every file holds data. What was only reserved reads as zeros, without touching the disk."""
+    found = report(capture)
+    return min(job.write.bytes for job in found.jobs) // _BLOCK * _BLOCK if found else 0
+
+
+def _filesystem(door: Door, path: str) -> str | None:
+    mounts = [line.split() for line in door.peek("/proc/self/mounts").decode(errors="replace").splitlines()]
+    kinds = {fields[1].replace("\\040", " ").rstrip("/") + "/": fields[2] for fields in mounts if len(fields) > 2}
+    above = [mount for mount in kinds if f"{door.machine.resolve(path)}/".startswith(mount)]
+    return kinds[max(above, key=len)] if above else None
+
+
+@contextlib.contextmanager
+def _own_folder(door: Door, path: str, folder: str) -> Iterator[str]:
+    try:
+        door.machine.make_folder(folder)
+        try:
+            yield folder
+        finally:
+            door.machine.remove(folder)
+    except OSError as error:
+        raise Refused(f"{path} {obstacle(error.errno) or f'cannot be used: {error.strerror}'}.") from None
+
+
+class _Marker:
+    """A small file that says `this host was here`. Hosts that find each other's share the folder.
+
+    Its times count from the hosts' common start, so that the controller can tell a miss from bad timing.
+    """
+
+    def __init__(self, door: Door, stem: str, position: int, hosts: int) -> None:
+        self._door, self._stem, self._position, self._wanted = door, stem, position, hosts > 1
+        self._file = f"{stem}-{position}.marker"
+        self._seen: set[int] = set()
+        self._looks: list[float] = []
+
+    def __enter__(self) -> _Marker:
+        if self._wanted:
+            self._door.machine.write(self._file, self._content(self._position), mode=0o644)
+        self._placed = self._now()
+        return self
+
+    def look(self, *, after: float) -> None:
+        if not self._wanted:
+            return
+        self._door.wait_until(after)
+        self._looks.append(self._now())
+        for file in self._door.machine.glob(f"{glob.escape(self._stem)}-*.marker"):
+            number = file[len(self._stem) + 1 : -len(".marker")]
+            if number.isdecimal() and self._door.peek(file) == self._content(int(number)):
+                self._seen.add(int(number))
+
+    def __exit__(self, *_: object) -> None:
+        if self._wanted:
+            times = {"placed": self._placed, "looks": self._looks, "removed": self._now()}
+            self._door.machine.remove(self._file)
+            self._door.note(MARKERS, {"position": self._position, "seen": sorted(self._seen), **times})
+
+    def _content(self, position: int) -> bytes:
+        return f"{posixpath.basename(self._stem)} {position}\n".encode()
+
+    def _now(self) -> float:
+        return self._door.machine.now() - self._door.start

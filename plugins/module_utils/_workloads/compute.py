@@ -1,0 +1,31 @@
+"""The compute stage on one GPU: peak, numerics, memory and burn, in one process so that PyTorch loads once."""
+
+from __future__ import annotations
+
+import torch
+
+from . import matmul, memory_patterns, numerics
+from .protocol import emit, settings
+from .torch_device import Device
+
+
+def main() -> None:
+    given = settings()
+    device = Device(given["device"])
+    torch.manual_seed(given["seed"])
+    device.preflight()
+    # The peak comes first, while the GPU is cool.
+    if "matmul" in given["tests"]:
+        matmul.peak(device, given["shapes"])
+    if "numerics" in given["tests"]:
+        numerics.check(device, size=given["size"] // 2, seed=given["seed"])
+    if "memory" in given["tests"]:
+        memory_patterns.check(device, seed=given["seed"])
+        device.release()
+    if "burn" in given["tests"]:
+        matmul.burn(device, size=given["size"], seconds=given["burn_seconds"])
+    emit("done")
+
+
+if __name__ == "__main__":
+    main()

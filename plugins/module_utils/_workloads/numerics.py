@@ -1,0 +1,34 @@
+"""One product in each floating-point type, against the CPU's float64 answer and against itself."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+
+from .protocol import emit
+from .torch_device import Device
+
+_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+_INNER = 256
+_REPEATS = 20
+
+
+def check(device: Device, *, size: int, seed: int) -> None:
+    """`size` is large so that every multiprocessor gets a tile, and the inner size small so that the CPU is quick."""
+    generator = torch.Generator().manual_seed(seed)
+    # These values are exact in all three types and in TF32: one reference serves all, whatever the site has enabled.
+    left, right = (torch.randn(size, _INNER, generator=generator).half().bfloat16().double() for _ in range(2))
+    reference = torch.mm(left, right.t())
+    scale = float(reference.abs().max())
+    for name, dtype in _TYPES.items():
+        a, b = left.to(dtype).to(device.place), right.to(dtype).to(device.place).t()
+        first = torch.mm(a, b)
+        differing = sum(not torch.equal(_bits(torch.mm(a, b)), _bits(first)) for _ in range(_REPEATS))
+        error = float(first.cpu().double().sub_(reference).abs_().max()) / scale
+        error_or_none = error if math.isfinite(error) else None
+        emit("numerics", type=name, seed=seed, error=error_or_none, repeats=_REPEATS, differing=differing)
+
+
+def _bits(values: torch.Tensor) -> torch.Tensor:
+    return values.view(torch.int16)

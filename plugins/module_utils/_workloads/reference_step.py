@@ -1,0 +1,79 @@
+"""The reference training step: a dense bf16 MLP with ReLU, on a fresh batch each time."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from .protocol import emit
+from .torch_device import TRIALS, Device
+
+# Small enough that the weights keep their scale however long this runs. Zeros multiply faster than real data.
+_LEARNING_RATE = 1e-6
+
+
+class Step:
+    def __init__(self, device: Device, *, width: int, layers: int, tokens: int) -> None:
+        self._device, self._batch_shape = device, (tokens, width)
+        # He initialisation: under PyTorch's default the activations vanish within a few layers.
+        self._weights = [device.random(width, width).mul_(math.sqrt(2 / width)).requires_grad_() for _ in range(layers)]
+        self._loss = torch.zeros(())
+        self._exchanges: list[tuple[Any, Any]] = []
+        self.gradient_bytes = 2 * layers * width * width
+        self.flops = 6 * layers * width * width * tokens
+
+    def alone(self) -> None:
+        self._find_gradients()
+        self._descend()
+
+    def together(self) -> None:
+        """Gradients are exchanged after the backward pass, with no overlap, so that their whole cost shows."""
+        self._find_gradients()
+        before = self._device.mark()
+        for weight in self._weights:
+            dist.all_reduce(weight.grad)
+        self._exchanges.append((before, self._device.mark()))
+        self._descend()
+
+    def _find_gradients(self) -> None:
+        # The batch takes a gradient, as an embedding would, so that every counted operation is really done.
+        values = self._device.random(*self._batch_shape).requires_grad_()
+        for weight in self._weights:
+            values = torch.nn.functional.linear(values, weight).relu_()
+        loss = values.square().mean()
+        loss.backward()
+        self._loss = loss.detach()
+
+    def _descend(self) -> None:
+        """SGD, in one kernel for each layer. `torch.optim` does the same, after seconds spent loading its compiler."""
+        for weight in self._weights:
+            assert weight.grad is not None
+            weight.detach().add_(weight.grad, alpha=-_LEARNING_RATE)
+            weight.grad = None
+
+    def measure_alone(self, seconds: float) -> None:
+        calls = self._device.warm_up(self.alone, trial_seconds=seconds / TRIALS)
+        self._report("alone", calls, self._device.trials(self.alone, calls))
+
+    def measure_together(self, team: str, seconds: float) -> None:
+        calls = int(agreed(self._device, self._device.warm_up(self.together, trial_seconds=seconds / TRIALS)))
+        self._exchanges.clear()
+        trials = self._device.trials(self.together, calls)
+        spans = [self._device.between(*marks) for marks in self._exchanges]
+        exchange = [sum(spans[first : first + calls]) / calls for first in range(0, len(spans), calls)]
+        self._report(team, calls, trials, exchange_seconds=exchange)
+
+    def _report(self, team: str, calls: int, trials: list[float], **more: Any) -> None:
+        loss = float(self._loss)
+        loss_or_none = loss if math.isfinite(loss) else None
+        emit("step", team=team, flops=self.flops, calls=calls, seconds=trials, loss=loss_or_none, **more)
+
+
+def agreed(device: Device, value: float) -> float:
+    """The largest of the ranks' values. Ranks that decided apart would wait for each other for ever."""
+    shared = torch.tensor([float(value)], device=device.place)
+    dist.all_reduce(shared, op=dist.ReduceOp.MAX)
+    return float(shared)

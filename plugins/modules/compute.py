@@ -1,0 +1,102 @@
+"""Module gpuqual.cluster.compute."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: compute
+short_description: Measure and burn the GPUs with PyTorch, checking every result
+description:
+  - Starts one PyTorch process for each GPU, so that one hung GPU does not hide the others.
+  - Times dense bf16 products, checks products against float64, fills the memory with patterns, and then burns.
+  - During the burn and the cooldown, nvidia-smi samples every GPU each second.
+  - Fails only if no GPU could be tested. It measures, and leaves the judging to you.
+author: The gpuqual authors
+extends_documentation_fragment: [gpuqual.cluster.probe, gpuqual.cluster.probe.load, gpuqual.cluster.pytorch]
+options:
+  tests:
+    description: What to run. The order is fixed.
+    type: list
+    elements: str
+    choices: [matmul, numerics, memory, burn]
+    default: [matmul, numerics, memory, burn]
+  together:
+    description: Test all the GPUs at once, and not one after another.
+    type: bool
+    default: true
+  burn_seconds:
+    description: The length of the burn.
+    type: int
+    default: 120
+  cooldown_seconds:
+    description: How long to go on sampling after the burn.
+    type: int
+    default: 20
+  seed:
+    description: The seed of all random data. By default, a new one each time.
+    type: int
+  dcgm_level:
+    description: Finish with C(dcgmi diag) at this level. V(0) leaves it out.
+    type: int
+    choices: [0, 1, 2, 3, 4]
+    default: 0
+  dcgmi:
+    description: The dcgmi program.
+    type: str
+    default: dcgmi
+"""
+
+EXAMPLES = r"""
+- name: Burn for ten minutes
+  gpuqual.cluster.compute:
+    python: /opt/venv/bin/python
+    burn_seconds: 600
+
+- name: Insist that every product was right
+  ansible.builtin.assert:
+    that:
+      - not ansible_facts.gpuqual_compute.problems
+      - ansible_facts.gpuqual_compute.gpus.values() | sum(attribute='burn.wrong_products') == 0
+"""
+
+RETURN = r"""
+ansible_facts:
+  description: Facts under the one key C(gpuqual_compute).
+  returned: success, without O(job)
+  type: dict
+  contains:
+    gpuqual_compute:
+      description:
+        - C(gpus) has each GPU's C(matmul), C(numerics), C(memory) and C(burn), by UUID. Speeds are lists in TFLOPS.
+        - C(problems) says, by UUID, why a GPU did not finish.
+        - C(telemetry) lists nvidia-smi's samples, and C(dcgm) has the diagnostic's results.
+      type: dict
+captures:
+  description: As M(gpuqual.cluster.inspect_facts) returns them.
+  returned: always
+  type: list
+  elements: dict
+"""
+
+from ..module_utils import _module
+from ..module_utils._probes import compute, pytorch
+from ..module_utils._service import Service
+
+SERVICE = Service(
+    fact="gpuqual_compute",
+    options={
+        **pytorch.OPTIONS,
+        "tests": {"type": "list", "elements": "str", "choices": list(compute.TESTS), "default": list(compute.TESTS)},
+        "together": {"type": "bool", "default": True},
+        "burn_seconds": {"type": "int", "default": 120},
+        "cooldown_seconds": {"type": "int", "default": 20},
+        "seed": {"type": "int"},
+        "dcgm_level": {"type": "int", "choices": list(compute.DCGM_SECONDS), "default": 0},
+        "dcgmi": {"type": "str", "default": "dcgmi"},
+    },
+    probe=compute.probe,
+    facts=compute.facts,
+    loads=True,
+)
+
+if __name__ == "__main__":
+    _module.run(SERVICE)

@@ -1,0 +1,99 @@
+"""The real PyTorch workloads, at a small size on the CPU with gloo."""
+
+import importlib.util
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from ansible_collections.gpuqual.cluster.plugins.modules import compute, host_copy, training
+
+from tests.load import sabotage
+
+pytestmark = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
+ONE = {"gpus": ["cpu"], "python": sys.executable}
+SHORT_BURN = {**ONE, "burn_seconds": 2, "cooldown_seconds": 0}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def two_hosts(serve, *, first_gpus=1, **options):
+    fleet = {"address": "127.0.0.1", "port": free_port(), "ranks": first_gpus + 1, "interface": "lo"}
+
+    def host(first_rank, count):
+        place = {**fleet, "first_rank": first_rank}
+        return serve(training, gpus=["cpu"] * count, python=sys.executable, seconds=0.3, fleet=place, **options)
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(host, (0, first_gpus), (first_gpus, 1)))
+
+
+def test_sound_hardware_gives_every_figure_and_no_wrong_result(serve):
+    facts = serve(compute, **SHORT_BURN)["ansible_facts"]["gpuqual_compute"]
+    found = facts["gpus"]["cpu0"]
+    assert facts["problems"] == {}
+    assert len(found["matmul"][0]["tflops"]) == 5
+    errors = {each["type"]: each["error"] for each in found["numerics"] if not each["differing"]}
+    assert 0 < errors["fp32"] < 2**-16 < errors["fp16"] < 2**-10 < errors["bf16"] < 2**-7
+    assert found["memory"]["tested_bytes"] > 0.9 * found["memory"]["free_bytes"]
+    assert (found["memory"]["wrong_words"], found["burn"]["wrong_products"]) == (0, 0)
+    assert found["burn"]["ended"] - found["burn"]["started"] >= 2
+
+
+def test_one_flipped_bit_is_found_by_each_test(serve, tmp_path):
+    env = sabotage.environment(tmp_path, sabotage.MEMORY, sabotage.BURN, sabotage.NUMERICS)
+    found = serve(compute, **SHORT_BURN, env=env)["ansible_facts"]["gpuqual_compute"]["gpus"]["cpu0"]
+    assert (found["memory"]["wrong_words"], found["burn"]["wrong_products"]) == (1, 1)
+    assert {each["type"]: each["differing"] for each in found["numerics"]} == {"bf16": 0, "fp16": 1, "fp32": 0}
+
+
+def test_an_interpreter_without_pytorch_is_explained(serve, tmp_path):
+    (tmp_path / "torch.py").write_text("raise ModuleNotFoundError(\"No module named 'torch'\")")
+    result = serve(compute, **SHORT_BURN, env={"PYTHONPATH": str(tmp_path)})
+    assert result["state"] == "refused"
+    assert "No module named 'torch'" in result["msg"]
+
+
+@pytest.mark.parametrize(
+    ("module", "options", "cause"),
+    [
+        (compute, {"gpus": ["0"]}, "neither a GPU's UUID"),
+        (compute, {"gpus": []}, "no GPU"),
+        (compute, {**ONE, "burn_seconds": 0}, "at least 1"),
+        (training, {**ONE, "seconds": 0}, "must be positive"),
+        (training, {**ONE, "fleet": {"address": "127.0.0.1", "ranks": 2, "first_rank": 2}}, "among the fleet's 2"),
+    ],
+)
+def test_bad_options_are_refused_with_the_cause(serve, module, options, cause):
+    assert cause in serve(module, **options)["msg"]
+
+
+def test_the_step_runs_alone_in_a_host_and_across_hosts(serve):
+    first, second = (result["ansible_facts"]["gpuqual_training"]["gpus"] for result in two_hosts(serve, first_gpus=2))
+    assert {name: team["ranks"] for name, team in first["cpu1"]["teams"].items()} == {"host": 2, "fleet": 3}
+    assert list(second["cpu0"]["teams"]) == ["fleet"]
+    step = second["cpu0"]["teams"]["fleet"]["step"]
+    assert len(step["seconds"]) == 5
+    assert all(0 < part < whole for part, whole in zip(step["exchange_seconds"], step["seconds"], strict=True))
+    # Activations that vanished or blew up would leave the loss far from 1, and zeros multiply faster.
+    assert 0.3 < second["cpu0"]["alone"]["loss"] < 3
+
+
+@pytest.mark.parametrize(("event", "rank"), [("ready", 1), ("all_reduce", 0)])
+def test_a_killed_rank_ends_the_others_long_before_their_patience(serve, tmp_path, event, rank):
+    env = sabotage.environment(tmp_path, sabotage.killed_at(event, rank))
+    results = two_hosts(serve, env=env, patience=250)
+    assert "exited with status -9" in results[rank]["msg"]
+    assert "gave up on the fleet's step" in results[1 - rank]["msg"]
+    survivor = results[1 - rank]["captures"][-1]
+    assert '"team": "alone"' in survivor["stdout"]
+    assert survivor["ended"] - survivor["started"] < 200
+
+
+def test_pytorch_gives_the_second_opinion_where_nvbandwidth_is_missing(serve):
+    found = serve(host_copy, **ONE)["ansible_facts"]["gpuqual_host_copy"]["gpus"]["cpu0"]
+    assert found["method"] == "PyTorch"
+    assert min(found["to_gpu"], found["from_gpu"]) > 0
