@@ -75,6 +75,12 @@ class Job:
                 self._write("deadline", deadline)
                 machine.detach(lambda: self._work(work), seconds=deadline - machine.now() + GRACE_SECONDS)
 
+    def locker(self, *, seconds: float) -> str:
+        """A folder for what must last from one job to the next. It expires, and is removed, as a job's is."""
+        self._machine.make_folder(self._folder)
+        self._write("deadline", self._machine.now() + seconds)
+        return self._folder
+
     def collect(self) -> dict[str, Any]:
         """Wait for the end, and give the job's `state`, the `reason` if it is not `ok`, and its `captures`."""
         self._wait(until=self._deadline() + GRACE_SECONDS + 2)

@@ -1,0 +1,126 @@
+"""Open MPI across hosts that have no keys to each other.
+
+Each host makes a key for the run, and only its public half leaves the host. For one team's sweeps, each member
+starts an sshd of its own, as this user, that admits the leader's key from the leader's address and ends with the job.
+So authorized_keys is never edited, and the host's own SSH port, login rules and shared home do not matter.
+"""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import shlex
+from typing import Callable, Mapping
+
+from ... import _jobs
+from ..._door import Door, Refused
+from .schedule import Peer, Seat, Team
+
+KEY = "mpi-key.pub"
+PUBLIC_KEY = re.compile(r"ecdsa-sha2-nistp256 [A-Za-z0-9+/=]{100,200}")
+_SSH_PORT_OFFSET = 1
+_KEY_SECONDS = 3600
+
+
+def make_key(door: Door, seat: Seat) -> None:
+    """Record the public half as the capture `KEY`. ECDSA, because hosts in FIPS mode refuse Ed25519."""
+    if door.which("sshd") and door.which("ssh"):
+        key = _key_file(door, seat)
+        door.machine.remove(key)
+        generate = ["ssh-keygen", "-q", "-t", "ecdsa", "-b", "256", "-N", "", "-C", "", "-f", key]
+        if door.run("ssh-keygen.txt", generate, seconds=20).ok:
+            door.read(KEY, f"{key}.pub")
+
+
+def environment(door: Door, seat: Seat, team: Team) -> dict[str, str]:
+    """Open MPI only introduces the ranks, so it keeps to TCP. Versions 4 and 5 name the launcher's settings apart."""
+    mpirun, tests = seat.tools["mpirun"], seat.tools["nccl_tests"]
+    settings = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,tcp", "OMPI_MCA_coll": "^hcoll,ucc"}
+    pins = ["OMPI_MCA_btl_tcp_if_include"]
+    if team.peers:
+        pins += ["OMPI_MCA_oob_tcp_if_include", "PRTE_MCA_prte_if_include"]
+    # Open MPI refuses to have both a list to include and one to exclude.
+    settings.update({pin: team.networks or "lo" for pin in pins if pin.replace("_include", "_exclude") not in door.env})
+    libraries = [env["LD_LIBRARY_PATH"] for env in (tests.env, mpirun.env, door.env) if env.get("LD_LIBRARY_PATH")]
+    folders = [tests.path, posixpath.dirname(mpirun.path), mpirun.env.get("PATH"), door.env["PATH"]]
+    return {
+        **{name: value for name, value in settings.items() if name not in door.env},
+        **mpirun.env,
+        **tests.env,
+        **({"LD_LIBRARY_PATH": ":".join(libraries)} if libraries else {}),
+        "PATH": ":".join(filter(None, folders)),
+    }
+
+
+def command(seat: Seat, team: Team, *, one_per_host: bool = False) -> list[str]:
+    """mpirun goes by its bare name: an absolute one would be looked for at the same path on every host."""
+    hosts = [Peer("localhost", len(seat.gpus), ""), *team.peers]
+    slots = {host.address: 1 if one_per_host else host.gpus for host in hosts}
+    argv = [posixpath.basename(seat.tools["mpirun"].path), "--allow-run-as-root", "--bind-to", "none"]
+    argv += ["-np", str(sum(slots.values())), "--host", ",".join(f"{host}:{count}" for host, count in slots.items())]
+    return argv + seat.mpi_arguments
+
+
+def lead(door: Door, seat: Seat, team: Team, folder: str) -> dict[str, str]:
+    """The settings with which mpirun reaches the members. They have no keys to each other, so it may not use a tree."""
+    port = team.meeting.tcp_port + _SSH_PORT_OFFSET
+    _write(door, f"{folder}/known_hosts", [f"[{peer.address}]:{port} {_checked(peer.key)}" for peer in team.peers])
+    config = [
+        f"Port {port}",
+        f"BindAddress {seat.address}",
+        f"IdentityFile {_key_file(door, seat)}",
+        f"UserKnownHostsFile {folder}/known_hosts",
+        "GlobalKnownHostsFile /dev/null",
+        "StrictHostKeyChecking yes",
+        "IdentitiesOnly yes",
+        "BatchMode yes",
+        "ConnectTimeout 15",
+        "ConnectionAttempts 5",
+        "LogLevel ERROR",
+    ]
+    _write(door, f"{folder}/ssh_config", config)
+    launcher = {"args": f"-F {folder}/ssh_config", "no_tree_spawn": "1"}
+    names = ("OMPI_MCA_plm_rsh", "PRTE_MCA_plm_ssh")
+    return {f"{name}_{setting}": value for name in names for setting, value in launcher.items()}
+
+
+def follow(
+    door: Door, seat: Seat, team: Team, folder: str, *, env: Mapping[str, str], seconds: float, stop: Callable[[], bool]
+) -> None:
+    """Admit the leader until `stop()`. Ranks get this host's own `env`, so paths and names may differ between hosts."""
+    leader = team.peers[0]
+    exports = [f"export {shlex.quote(f'{name}={value}')}" for name, value in {**door.env, **env}.items()]
+    _write(door, f"{folder}/enter", [*exports, 'exec "${SHELL:-/bin/sh}" -c "$SSH_ORIGINAL_COMMAND"'])
+    _write(door, f"{folder}/authorized_keys", [f'restrict,from="{leader.address}" {_checked(leader.key)}'])
+    identity = door.machine.identity()
+    config = [
+        f"ListenAddress {seat.address}:{team.meeting.tcp_port + _SSH_PORT_OFFSET}",
+        f"HostKey {_key_file(door, seat)}",
+        f"AuthorizedKeysFile {folder}/authorized_keys",
+        f"ForceCommand /bin/sh {folder}/enter",
+        "AuthenticationMethods publickey",
+        "PermitRootLogin prohibit-password",
+        "PasswordAuthentication no",
+        # Without PAM, sshd refuses an account that has no password; and only root can use PAM.
+        f"UsePAM {'no' if identity.uid else 'yes'}",
+        "StrictModes no",
+        "PidFile none",
+        "LoginGraceTime 30",
+    ]
+    _write(door, f"{folder}/sshd_config", config)
+    sshd = [door.which("sshd") or "sshd", "-D", "-e", "-f", f"{folder}/sshd_config"]
+    door.run(f"{team.meeting.name}.sshd.txt", sshd, seconds=seconds, stop=stop)
+
+
+def _key_file(door: Door, seat: Seat) -> str:
+    return f"{_jobs.Job(door, seat.key_name).locker(seconds=_KEY_SECONDS)}/key"
+
+
+def _checked(key: str) -> str:
+    if not PUBLIC_KEY.fullmatch(key):
+        raise Refused("a peer's key is not one that the fabric module's survey made.")
+    return key
+
+
+def _write(door: Door, path: str, lines: list[str]) -> None:
+    door.machine.write(path, "".join(f"{line}\n" for line in lines).encode())

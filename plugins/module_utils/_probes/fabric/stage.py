@@ -1,0 +1,84 @@
+"""Work through one host's schedule."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import itertools
+import posixpath
+from typing import Any, Mapping
+
+from ..._capture import Capture
+from ..._door import Door, Refused
+from ..._parsers import collectives, nccl_tests, perftest
+from ..._parsers.text import ParseError
+from . import links, mpi, sweeps
+from . import survey as surveying
+from .schedule import Meeting, Seat, Sweep, Team, Tool, Visit
+
+IN_HOST_SWEEPS = [Sweep("all-reduce"), Sweep("ring", ring=True), Sweep("all-gather", collective="all_gather")]
+_ON_PATH = {"mpirun": "mpirun", "nccl_tests": "all_reduce_perf", "perftest": "ib_write_bw", "torch": "python3"}
+
+
+def probe(
+    door: Door,
+    *,
+    tools: dict[str, Any] | None,
+    gpus: list[str] | None,
+    survey: bool,
+    scan: bool,
+    visits: list[dict[str, Any]],
+    teams: list[dict[str, Any]] | None,
+    **place: Any,
+) -> None:
+    seat = Seat(gpus=_gpus(door) if gpus is None else gpus, tools=_tools(door, tools), **place)
+    if survey:
+        surveying.survey(door, seat)
+    if scan:
+        surveying.scan(door)
+    for _, wave in itertools.groupby(map(Visit.from_options, visits), key=lambda visit: visit.meeting.start):
+        tool = seat.tools.get("perftest", Tool(""))
+        door.machine.together([functools.partial(links.visit, door, visit, tool) for visit in wave])
+    for team in [_alone(seat)] if teams is None else map(Team.from_options, teams):
+        sweeps.take_part(door, seat, team)
+
+
+def facts(captures: Mapping[str, Capture]) -> dict[str, Any]:
+    """Each table under its capture's name, and what went wrong under `problems`."""
+    found: dict[str, Any] = {"sweeps": {}, "links": {}, "problems": {}}
+    for name, capture in captures.items():
+        key, _, _ = name.rpartition(".")
+        with contextlib.suppress(ParseError):
+            if name.endswith(".client.txt"):
+                report = perftest.parse(capture.stdout + capture.stderr)
+                found["links"][key.rpartition(".")[0]] = dataclasses.asdict(report)
+            elif name.endswith(".rank0.jsonl"):
+                found["sweeps"][key.rpartition(".")[0]] = dataclasses.asdict(collectives.parse(capture.stdout))
+            elif any("_perf" in word for word in capture.argv):
+                found["sweeps"][key] = dataclasses.asdict(nccl_tests.parse(capture.stdout))
+        if not capture.ok and not name.endswith((".sshd.txt", ".pin.txt", "occupancy.csv")):
+            found["problems"][key] = capture.problem
+    return {**found, "key": captures[mpi.KEY].stdout.strip() if mpi.KEY in captures else None}
+
+
+def _alone(seat: Seat) -> Team:
+    if len(seat.gpus) < 2:
+        raise Refused(f"a collective needs two GPUs, and this host has {len(seat.gpus)}.")
+    if not seat.tools.keys() & {"nccl_tests", "torch"}:
+        raise Refused("neither nccl-tests nor Python is on PATH. Name one in `tools`.")
+    runner = sweeps.SINGLE if "nccl_tests" in seat.tools else sweeps.TORCH
+    return Team(Meeting("host", "", 0, hosts=1), IN_HOST_SWEEPS, [runner], ranks=len(seat.gpus))
+
+
+def _gpus(door: Door) -> list[str]:
+    listing = door.run("gpus.csv", ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], seconds=45)
+    return listing.stdout.split() if listing.ok else []
+
+
+def _tools(door: Door, given: dict[str, Any] | None) -> dict[str, Tool]:
+    if given is not None:
+        return {name: Tool(tool["path"], dict(tool.get("env") or {})) for name, tool in given.items() if tool}
+    paths = {name: door.which(program) for name, program in _ON_PATH.items()}
+    in_folder = ("nccl_tests", "perftest")
+    return {name: Tool(posixpath.dirname(path) if name in in_folder else path) for name, path in paths.items() if path}

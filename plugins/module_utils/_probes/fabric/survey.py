@@ -1,0 +1,53 @@
+"""What must be known before traffic crosses hosts: the run's key, the verbs library, each port's switch."""
+
+from __future__ import annotations
+
+from ... import _jobs
+from ..._door import Door
+from . import links, mpi, sweeps
+from .schedule import Seat
+
+LIBRARIES = "verbs.json"
+NCCL_SETTINGS = "nccl.conf"
+LLDP = "lldp.txt"
+SCAN = "ibdiagnet.txt"
+SCAN_SECONDS = 300
+_LIBRARY_FOLDERS = ("/usr/lib64", "/usr/lib", "/usr/lib/*-linux-gnu", "/usr/local/lib")
+
+
+def survey(door: Door, seat: Seat) -> None:
+    if "mpirun" in seat.tools:
+        mpi.make_key(door, seat)
+    if door.machine.exists(sweeps.NCCL_SETTINGS):
+        door.read(NCCL_SETTINGS, sweeps.NCCL_SETTINGS)
+    paths = [env.get("LD_LIBRARY_PATH", "") for env in (door.env, *(tool.env for tool in seat.tools.values()))]
+    folders = dict.fromkeys([*filter(None, ":".join(paths).split(":")), *_LIBRARY_FOLDERS])
+    door.note(LIBRARIES, {"found": [path for at in folders for path in door.machine.glob(f"{at}/libibverbs.so.1")]})
+    ethernet = [port for port in seat.ports if b"Ethernet" in door.peek(f"{links.sysfs_folder(port)}/link_layer")]
+    if ethernet and door.which("lldpctl"):
+        door.run(LLDP, ["lldpctl", "-f", "keyvalue"], seconds=10)
+    if door.which("smpquery"):
+        _ask_neighbours(door, [port for port in seat.ports if port not in ethernet])
+
+
+def neighbour_capture(port: str, question: str) -> str:
+    return f"switch.{port.replace(':', '.')}.{question}.txt"
+
+
+def scan(door: Door) -> None:
+    """ibdiagnet queries every device of the subnet, which other tenants may share."""
+    folder = f"{_jobs.scratch(door)}/ibdiagnet"
+    try:
+        door.run(SCAN, ["ibdiagnet", "--output_path", folder], seconds=SCAN_SECONDS)
+    finally:
+        door.machine.remove(folder)
+
+
+def _ask_neighbours(door: Door, ports: list[str]) -> None:
+    """One hop out of each port, and no further. It needs root, so the first refusal ends it."""
+    for port in ports:
+        device, _, number = port.partition(":")
+        for question in ("nodeinfo", "nodedesc"):
+            query = ["smpquery", "-C", device, "-P", number or "1", "-D", question, f"0,{number or 1}"]
+            if not door.run(neighbour_capture(port, question), query, seconds=5).ok:
+                return

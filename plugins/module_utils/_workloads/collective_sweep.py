@@ -1,0 +1,83 @@
+"""All-reduce and all-gather over doubling sizes, checked and counted as nccl-tests counts them."""
+
+from __future__ import annotations
+
+import statistics
+from typing import Any, Callable, Iterator, NamedTuple
+
+import torch
+import torch.distributed as dist
+
+from .reference_step import agreed
+from .torch_device import Device
+
+_DTYPES = {"float": torch.float32, "half": torch.float16, "bfloat16": torch.bfloat16}
+_GATHER = "all_gather_single" if hasattr(dist, "all_gather_single") else "all_gather_into_tensor"
+_TRIAL_SECONDS = 0.02
+_MOST_CALLS = 20
+#: The sweep ends at the first size that takes this long, so that a slow network is measured and not timed out.
+_SLOWEST_CALL = 0.4
+_CHECKED_AT_ONCE = 1 << 26
+
+
+class _Case(NamedTuple):
+    """After one `call`, every row of `result` should equal `expected`."""
+
+    call: Callable[[], object]
+    result: torch.Tensor
+    expected: torch.Tensor
+    bus_factor: float
+
+
+def rows(device: Device, *, collective: str, dtype: str, smallest: int, largest: int) -> Iterator[dict[str, Any]]:
+    prepare = {"all_reduce": _all_reduce, "all_gather": _all_gather}[collective]
+    largest = min(largest, int(-agreed(device, -device.free_bytes() // 3)))
+    width = torch.empty(0, dtype=_DTYPES[dtype]).element_size()
+    size, seconds = smallest, 0.0
+    while size <= largest and seconds < _SLOWEST_CALL:
+        if size // width >= (dist.get_world_size() if collective == "all_gather" else 1):
+            case = prepare(torch.empty(size // width, dtype=_DTYPES[dtype], device=device.place))
+            wrong, seconds = total(device, _wrong_values(case)), _seconds(device, case.call)
+            moved = case.result.numel() * width
+            busbw = moved * case.bus_factor / seconds / 1e9
+            yield {"size": moved, "dtype": dtype, "microseconds": seconds * 1e6, "busbw": busbw, "wrong": wrong}
+            del case
+            device.release()
+        size *= 2
+
+
+def total(device: Device, count: int) -> int:
+    shared = torch.tensor([int(count)], device=device.place)
+    dist.all_reduce(shared)
+    return int(shared)
+
+
+def _all_reduce(buffer: torch.Tensor) -> _Case:
+    """Each element comes from one rank alone, so that the sum is exact in every type at any number of ranks."""
+    ranks, period = dist.get_world_size(), min(buffer.numel(), 4096)
+    place = torch.arange(period, device=buffer.device)
+    expected = (place % 251 + 1).to(buffer.dtype)
+    result = buffer[: buffer.numel() // period * period].view(-1, period)
+    result.copy_(expected * (place % ranks == dist.get_rank()))
+    return _Case(lambda: dist.all_reduce(result), result, expected, 2 * (ranks - 1) / ranks)
+
+
+def _all_gather(buffer: torch.Tensor) -> _Case:
+    ranks = dist.get_world_size()
+    expected = (torch.arange(ranks, device=buffer.device) % 251 + 1).to(buffer.dtype)
+    gathered = buffer[: buffer.numel() // ranks * ranks].zero_()
+    own = expected[dist.get_rank()].repeat(gathered.numel() // ranks)
+    gather = getattr(dist, _GATHER)
+    return _Case(lambda: gather(gathered, own), gathered.view(ranks, -1).T, expected, (ranks - 1) / ranks)
+
+
+def _wrong_values(case: _Case) -> int:
+    case.call()
+    parts = case.result.split(max(_CHECKED_AT_ONCE // case.expected.numel(), 1))
+    return sum(int((part != case.expected).sum()) for part in parts)
+
+
+def _seconds(device: Device, call: Callable[[], object]) -> float:
+    """The slowest rank's median. The call that was checked was the warm-up."""
+    calls = min(max(round(_TRIAL_SECONDS / agreed(device, device.time(call, 1))), 1), _MOST_CALLS)
+    return agreed(device, statistics.median(device.trials(call, calls)))
