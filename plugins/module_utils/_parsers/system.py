@@ -60,6 +60,7 @@ class System:
     accelerators: list[Accelerator]
     acs_bridges: list[str]
     interfaces: list[Interface]
+    rdma_cards: int
     rdma_openable: list[str]
     rdma_management: list[str]
     schedulers: list[str]
@@ -101,6 +102,7 @@ def _system(files: dict[str, str], notes: dict[str, Any]) -> System:
         accelerators=_accelerators(files),
         acs_bridges=list(map(str, notes["acs_bridges"])),
         interfaces=_interfaces(files, notes["addresses"]),
+        rdma_cards=int(finite(notes["rdma_cards"])),
         rdma_openable=list(map(str, notes["rdma_openable"])),
         rdma_management=list(map(str, notes["rdma_management"])),
         schedulers=list(map(str, notes["schedulers"])),

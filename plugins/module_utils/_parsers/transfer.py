@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,6 +48,10 @@ class Transfers:
     peers: list[PeerCopy] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     unfinished: Failure | None = None
+
+    @functools.cached_property
+    def peers_by_pair(self) -> dict[tuple[str, str], PeerCopy]:
+        return {(copy.source, copy.target): copy for copy in self.peers}
 
 
 def parse(text: str) -> Transfers:

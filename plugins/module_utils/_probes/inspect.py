@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import posixpath
 import struct
-from typing import Any, Mapping
+from typing import Any, Container, Mapping
 
 from .. import _environment, _jobs
 from .._capture import Capture, Outcome
@@ -43,6 +43,7 @@ _CGROUP_V1_LIMITS = ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us", "memory/me
 _RDMA_DEVICE = ("node_guid", "fw_ver", "parent", "device/uevent", "device/numa_node", "device/local_cpulist")
 _RDMA_PORT = ("state", "phys_state", "rate", "link_layer", "lid", "sm_lid")
 _RDMA_COUNTERS = ("*err*", "link_downed", "*discards", "*dropped", "out_of_*", "*drops")
+_RDMA_VENDORS = ("0x15b3",)  # Mellanox
 _ACS_CAPABILITY = 0x000D
 
 
@@ -50,7 +51,7 @@ def probe(door: Door, *, timeout: float) -> None:
     another_run = _jobs.host_is_loaded(door)
     _gpus(door, timeout)
     _kernel_log(door, timeout)
-    accelerators = _accelerators(door)
+    accelerators = _pci_devices(door, system.GPU_VENDORS, (b"0x03", b"0x12"))
     door.read_all(SYSTEM_FILES, _system_files(door, accelerators))
     devices = door.machine.glob("/sys/class/infiniband/*")
     management = [device for device in devices if b"SW_MNG" in door.peek(f"{device}/device/vpd")]
@@ -65,6 +66,7 @@ def probe(door: Door, *, timeout: float) -> None:
         "schedulers": occupancy.schedulers(door),
         "another_run": another_run or _jobs.host_is_loaded(door),
         "acs_bridges": _acs_bridges(door, accelerators),
+        "rdma_cards": len(_pci_devices(door, _RDMA_VENDORS, (b"0x02",))),
         "rdma_openable": _openable(door),
         "rdma_management": [posixpath.basename(device) for device in management],
     }
@@ -117,12 +119,12 @@ def _kernel_log(door: Door, timeout: float) -> None:
         door.run(KERNEL_LOGS[1], journal, seconds=timeout)
 
 
-def _accelerators(door: Door) -> list[str]:
+def _pci_devices(door: Door, vendors: Container[str], classes: tuple[bytes, ...]) -> list[str]:
     return [
         device
         for device in door.machine.glob(f"{_PCI}/*")
-        if door.peek(f"{device}/vendor").strip().decode() in system.GPU_VENDORS
-        and door.peek(f"{device}/class").startswith((b"0x03", b"0x12"))
+        if door.peek(f"{device}/vendor").strip().decode() in vendors
+        and door.peek(f"{device}/class").startswith(classes)
     ]
 
 

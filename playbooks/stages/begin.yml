@@ -1,0 +1,9 @@
+---
+- name: Check the SLA and the settings, and make the run folder
+  gpuqual.cluster.begin:
+  run_once: true  # noqa: run-once[task]
+  register: _gpuqual_begun
+
+- name: Leave out the hosts that are not to be qualified
+  ansible.builtin.meta: end_host
+  when: inventory_hostname in _gpuqual.outside

@@ -1,0 +1,9 @@
+---
+- name: Inspect the hosts
+  gpuqual.cluster.record:
+    run: "{{ _gpuqual.folder }}"
+    step: inspect
+    module: inspect_facts
+    options: {timeout: "{{ _gpuqual.inspect_seconds }}"}
+    seconds: "{{ 6 * _gpuqual.inspect_seconds }}"
+    env: "{{ gpuqual_env | default({}) }}"

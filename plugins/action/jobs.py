@@ -1,0 +1,19 @@
+"""Start, collect or clean up a host's detached jobs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..plugin_utils._flow.actions import HostAction
+
+
+class ActionModule(HostAction):
+    def act(self, variables: dict[str, Any], **arguments: Any) -> dict[str, Any]:
+        exchange = self.exchange(arguments["run"], arguments["env"])
+        if arguments["state"] == "started":
+            exchange.start(arguments["step"], exclusive=arguments["exclusive"])
+        elif arguments["state"] == "finished":
+            exchange.collect(arguments["step"])
+        else:
+            exchange.clean_up()
+        return {}

@@ -1,0 +1,89 @@
+"""Callback gpuqual.cluster.progress."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: progress
+type: aggregate
+short_description: Show a qualification's progress, then its verdict
+description:
+  - The collection's playbooks load this by themselves; do not name it in C(callbacks_enabled) as well.
+  - It honours E(NO_COLOR).
+author: The gpuqual authors
+"""
+
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from ansible.plugins.callback import CallbackBase
+
+from ..plugin_utils._wording import count, duration, printable
+
+_REMINDER_SECONDS = 15
+
+
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "aggregate"
+    CALLBACK_NAME = "gpuqual.cluster.progress"
+    CALLBACK_NEEDS_ENABLED = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._began = time.monotonic()
+        self._round_over = threading.Event()
+        self._judged: Path | None = None
+        self._refusals: dict[str, None] = {}
+
+    def v2_runner_on_ok(self, result: Any) -> None:
+        self._notice(result.result)
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        self._notice(result.result)
+
+    def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
+        if not task.action.endswith((".jobs", "include_tasks")):
+            self._round_over.set()
+        if task.action.endswith((".record", ".verdict")):
+            self._say(task.name[:1].lower() + task.name[1:])
+
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        self._round_over.set()
+        for refusal in self._refusals:
+            self._display.display(f"\nNo verdict: {refusal}", stderr=True)
+        if self._judged:
+            from ..plugin_utils._reports import publish, terminal  # needs pydantic, which the first task asks for
+
+            location = self._judged / publish.FRONT_PAGE
+            verdict = terminal.render(publish.load(self._judged), colour=terminal.wants_colour(), location=location)
+            self._display.display(f"\n{verdict}")
+
+    def _notice(self, result: dict[str, Any]) -> None:
+        if run := result.get("gpuqual_run"):
+            self._display.display(f"Qualifying {count(run['hosts'], 'host')}: {', '.join(run['stages'])}")
+            self._display.display(f"Evidence: {printable(run['folder'])}\n ")
+        elif planned := result.get("gpuqual_round"):
+            self._say(
+                f"{planned['stage']}: {planned['title']}, on {count(planned['hosts'], 'host')}", planned["seconds"]
+            )
+            self._round_over = threading.Event()
+            arguments = (planned["stage"], planned["seconds"], self._round_over)
+            threading.Thread(target=self._count_down, args=arguments, daemon=True).start()
+        elif verdict := result.get("gpuqual_verdict"):
+            self._judged = Path(verdict["folder"])
+        elif refusal := result.get("gpuqual_refusal"):
+            self._refusals[refusal] = None
+
+    def _count_down(self, stage: str, seconds: float, over: threading.Event) -> None:
+        """From the controller's clock: no host is asked."""
+        due = time.monotonic() + seconds
+        while not over.wait(max(_REMINDER_SECONDS, seconds / 10)):
+            left = due - time.monotonic()
+            self._say(f"{stage}: {duration(left)} left" if left >= 1 else f"{stage}: waiting for the last hosts")
+
+    def _say(self, news: str, expected: float = 0) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
+        about = f" (about {duration(expected)})" if expected >= _REMINDER_SECONDS else ""
+        self._display.display(f"{minutes:3}:{seconds:02}  {printable(news)}{about}")

@@ -1,0 +1,60 @@
+"""Callback gpuqual.cluster.quiet."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: quiet
+type: stdout
+short_description: Leave the terminal to the qualification's own progress and verdict
+description:
+  - While the qualify playbook runs, shows only what was changed on a host and what went wrong unexpectedly.
+  - For any other playbook, and with C(-v), it is Ansible's default output.
+author: The gpuqual authors
+extends_documentation_fragment: [ansible.builtin.default_callback, ansible.builtin.result_format_callback]
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from ansible.plugins.callback import default
+
+from ..plugin_utils._wording import printable
+
+
+def _unless_quiet(method: Callable[..., None]) -> Callable[..., None]:
+    def hushed(self: CallbackModule, *arguments: Any, **keywords: Any) -> None:
+        if not self.quiet:
+            method(self, *arguments, **keywords)
+
+    return hushed
+
+
+class CallbackModule(default.CallbackModule):
+    CALLBACK_NAME = "gpuqual.cluster.quiet"
+    quiet = False
+
+    v2_playbook_on_task_start = _unless_quiet(default.CallbackModule.v2_playbook_on_task_start)
+    v2_playbook_on_handler_task_start = _unless_quiet(default.CallbackModule.v2_playbook_on_handler_task_start)
+    v2_playbook_on_include = _unless_quiet(default.CallbackModule.v2_playbook_on_include)
+    v2_playbook_on_no_hosts_remaining = _unless_quiet(default.CallbackModule.v2_playbook_on_no_hosts_remaining)
+    v2_playbook_on_stats = _unless_quiet(default.CallbackModule.v2_playbook_on_stats)
+    v2_runner_on_skipped = _unless_quiet(default.CallbackModule.v2_runner_on_skipped)
+    v2_runner_item_on_ok = _unless_quiet(default.CallbackModule.v2_runner_item_on_ok)
+    v2_runner_item_on_skipped = _unless_quiet(default.CallbackModule.v2_runner_item_on_skipped)
+    v2_runner_retry = _unless_quiet(default.CallbackModule.v2_runner_retry)
+
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        self.quiet = bool(play.vars.get("_gpuqual_quiet")) and not self._display.verbosity
+        if not self.quiet:
+            super().v2_playbook_on_play_start(play)
+
+    def v2_runner_on_ok(self, result: Any) -> None:
+        if not self.quiet:
+            super().v2_runner_on_ok(result)
+        elif result.is_changed():
+            self._display.display(printable(f"        {result.host.name}: {result.task_name}"))
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        explained = ignore_errors or "gpuqual_verdict" in result.result or "gpuqual_refusal" in result.result
+        if not (self.quiet and explained):
+            super().v2_runner_on_failed(result, ignore_errors)

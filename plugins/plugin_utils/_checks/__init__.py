@@ -1,0 +1,1 @@
+"""Measurements held against targets. A check is one decorated function; the registry finds every module here."""

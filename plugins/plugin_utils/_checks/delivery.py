@@ -1,0 +1,124 @@
+"""Were the machines that were ordered handed over, on sound terms?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._evidence.run import Host
+from .._measurements import inspection
+from .._wording import count, figure, some
+from .check import Check, guarded
+from .grading import Judge
+from .results import FLEET, Part, Result, failed, not_applicable, passed, unknown, warned
+
+_MEMORY_TOLERANCE = 0.94  # the kernel, the firmware and a hypervisor each keep a little
+
+
+@Check(
+    "host.reachable",
+    "inspect",
+    meaning="The host answered, from the first inspection to the last.",
+    reference="Never fails: a host that does not answer is unknown, since the fault may be on the way to it.",
+    impact="Nothing can be said of its GPUs.",
+    action="Check the address, the user and the key, or ask the provider whether the host is up.",
+    required=True,
+).whole_fleet
+def reachable(judge: Judge) -> Iterator[Result]:
+    for host in judge.case.hosts:
+        yield from guarded(host, _answered, host)
+    for member in judge.case.run.scope.hosts:
+        if not member.in_limit:
+            yield unknown(Part(member.name), "outside --limit", cure="Run again without --limit.")
+
+
+def _answered(host: Host) -> Result:
+    first = inspection.system(host, host.step(inspection.FIRST))
+    for step in host.steps.values():
+        if step.record.state in ("unreachable", "planned", "started"):
+            raise step.gap("")
+    last = inspection.after_load(host)
+    if last and inspection.system(host, last).boot_id != inspection.system(host).boot_id:
+        return unknown(host, "the host restarted during the run", last.cite(), "Ask the provider why, and run again.")
+    if not last and host.was_loaded:
+        if inspection.AFTER_LOAD in host.steps:
+            raise host.step(inspection.AFTER_LOAD).gap("")
+        return unknown(host, "the run ended before the inspection after load", cure="Run it again.")
+    return passed(host, f"answered as {first.user} on {first.os or first.kernel}", inspection.system_evidence(host))
+
+
+@Check(
+    "order.nodes",
+    "inspect",
+    meaning="The inventory holds as many separate machines as were ordered.",
+    reference="Fails on fewer hosts than `order.nodes`, or on two hosts that share a GPU.",
+    impact="Machines are paid for that were not handed over.",
+    action="Check the inventory against the handover; then ask the provider for the rest.",
+    ordered_by=("nodes",),
+    fleet_wide=True,
+).whole_fleet
+def nodes(judge: Judge) -> Iterator[Result]:
+    listed, ordered = len(judge.case.run.scope.hosts), judge.order.nodes
+    owners: dict[str, dict[str, inspection.Gpu]] = {}
+    for gpu in inspection.fleet_gpus(judge.case):
+        if gpu.uuid:
+            owners.setdefault(gpu.uuid, {})[gpu.host.name] = gpu
+    twins = {tuple(hosts): hosts for hosts in owners.values() if len(hosts) > 1}
+    for names, gpus in twins.items():
+        evidence = [cited for gpu in gpus.values() for cited in gpu.evidence]
+        yield failed(FLEET, f"{some(names)} are one machine: they share the GPU {gpus[names[0]].uuid}", evidence)
+    if ordered and listed < ordered:
+        yield failed(FLEET, f"the inventory holds {count(listed, 'host')}, not the {ordered} ordered", ())
+    elif not twins:
+        yield passed(
+            FLEET, f"{count(listed, 'host')} in the inventory" + (f", {ordered} ordered" if ordered else ""), ()
+        )
+
+
+@Check(
+    "host.resources",
+    "inspect",
+    meaning="Each host has the CPUs and memory that were ordered.",
+    reference="Logical CPUs and memory, with any cgroup limit counted. Memory may be 6% short of its label.",
+    impact="Data loading and preprocessing will starve the GPUs.",
+    action="Ask the provider for the instance size that was ordered.",
+    ordered_by=("cpus_per_node", "memory_per_node"),
+).each_host
+def resources(judge: Judge, host: Host) -> Result:
+    cpus, memory = judge.order.cpus_per_node, judge.order.memory_per_node
+    if not cpus and not memory:
+        return not_applicable(host, "the order names neither CPUs nor memory")
+    facts, evidence = inspection.system(host), inspection.system_evidence(host)
+    gigabytes = (facts.memory_bytes or 0) / 1e9
+    short = [f"{facts.cpus:g} CPUs, not the {cpus} ordered"] if cpus and facts.cpus < cpus else []
+    if memory and 0 < gigabytes < memory * _MEMORY_TOLERANCE:
+        short.append(f"{figure(gigabytes, 'GB')} of memory, not the {figure(memory, 'GB')} ordered")
+    if short:
+        return failed(host, "; ".join(short), evidence)
+    if memory and not gigabytes:
+        return unknown(host, "/proc/meminfo is not readable", evidence)
+    return passed(host, f"{facts.cpus:g} CPUs and {figure(gigabytes, 'GB')} of memory", evidence)
+
+
+@Check(
+    "contract.terms",
+    "inspect",
+    meaning="The contract gives a footing for a dispute.",
+    reference="Warns only, when `terms` is given and lacks bandwidth in writing, credits, topology, root SSH or a trial.",
+    impact="A shortfall that the contract does not cover earns no refund.",
+    action="Ask for these in writing before you sign or renew.",
+).whole_fleet
+def terms(judge: Judge) -> Result:
+    given = judge.case.sla.terms
+    if given is None:
+        return not_applicable(FLEET, "the SLA gives no terms")
+    wanted = {
+        "network bandwidth in writing": given.network_in_writing,
+        "credits for downtime": given.credits,
+        "a stated topology": given.topology,
+        "root SSH": given.root_ssh,
+        "a trial period": given.trial_hours,
+    }
+    lacking = [term for term, present in wanted.items() if not present]
+    if lacking:
+        return warned(FLEET, f"the contract lacks {', '.join(lacking)}", ())
+    return passed(FLEET, f"the contract has {', '.join(wanted)}", ())

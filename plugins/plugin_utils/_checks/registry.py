@@ -1,0 +1,95 @@
+"""Every check, and their application to a case."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+
+from .._collection import modules_of
+from .._evidence.settings import STAGES
+from .._measurements.case import Case
+from .._sla.model import Scale, Waiver
+from .check import Check, Rule
+from .results import FLEET, Result, Status, warned, worst
+
+#: The one check that follows from the others, so the verdict rules give its result.
+FLEET_FIT = Check(
+    "fleet.fit",
+    "inspect",
+    meaning="Enough of the GPUs that were ordered or seen are fit.",
+    reference="All of them.",
+    impact="Unfit GPUs are paid for and cannot be used, and one of them stalls any job that spans it.",
+    action="Ask the provider to replace or credit the GPUs that failed.",
+    required=True,
+    scale=Scale("floor", "%"),
+)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """A check's results in one case, and whether the verdict needs them."""
+
+    check: Check
+    required: bool
+    results: list[Result]
+
+    @property
+    def status(self) -> Status:
+        return worst(result.status for result in self.results)
+
+
+@functools.cache
+def rules() -> list[Rule]:
+    modules = modules_of(__name__.rpartition(".")[0]).values()
+    found = {rule.check.id: rule for module in modules for rule in vars(module).values() if isinstance(rule, Rule)}
+    return sorted(found.values(), key=lambda rule: STAGES.index(rule.check.stage))
+
+
+def checks() -> dict[str, Check]:
+    return {check.id: check for check in (*(rule.check for rule in rules()), FLEET_FIT)}
+
+
+def scales() -> dict[str, Scale | None]:
+    return {check.id: check.scale for check in checks().values()}
+
+
+def apply(case: Case) -> list[Ruling]:
+    return [_ruling(rule, case) for rule in rules()]
+
+
+def _ruling(rule: Rule, case: Case) -> Ruling:
+    check = rule.check
+    ran = check.stage in case.settings.stages
+    called_for = check.id in case.sla.targets or any(map(case.order.names, check.ordered_by))
+    if ran:
+        results = rule.results(case)
+    else:
+        cure = f"Run the {check.stage} stage, as the standard profile does."
+        results = [Result(FLEET, Status.NOT_RUN, f"the {check.stage} stage was left out", action=cure)]
+    for waiver in case.sla.waivers:
+        if waiver.check == check.id:
+            results = _waive(waiver, results)
+    return Ruling(check, called_for or (check.required and ran), results)
+
+
+def _waive(waiver: Waiver, results: list[Result]) -> list[Result]:
+    def covers(name: str) -> bool:
+        return waiver.where in ("fleet", name) or name.startswith(f"{waiver.where}/")
+
+    def matches(result: Result) -> bool:
+        ends = result.where.name.split("<->")
+        same_pair = sorted(ends) == sorted(waiver.where.split("<->"))
+        return same_pair or all(map(covers, ends))
+
+    def waived(result: Result) -> Result:
+        reason = f"waived: {waiver.reason}" if waiver.reason else "waived"
+        return dataclasses.replace(result, status=Status.WAIVED, message=f"{result.message}; {reason}")
+
+    hit = [result.status in (Status.FAIL, Status.UNKNOWN, Status.WAIVED) and matches(result) for result in results]
+    if any(hit):
+        return [
+            waived(result) if it and result.status is not Status.WAIVED else result
+            for result, it in zip(results, hit, strict=True)
+        ]
+    return [*results, warned(FLEET, f"the waiver for {waiver.where} matches nothing", (), "Correct it, or remove it.")]

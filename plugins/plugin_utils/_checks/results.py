@@ -1,0 +1,123 @@
+"""What a check says, and of which part."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from .._evidence.run import Host
+from .._measurements.inspection import Gpu
+
+
+class Status(enum.StrEnum):
+    """Worst first."""
+
+    FAIL = "fail"
+    UNKNOWN = "unknown"
+    WARN = "warn"
+    WAIVED = "waived"
+    PASS = "pass"
+    NOT_RUN = "not_run"
+    NOT_APPLICABLE = "not_applicable"
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    present = set(statuses)
+    return next((status for status in Status if status in present), Status.NOT_APPLICABLE)
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A host, or one GPU or device in it."""
+
+    host: str
+    gpu: int | None = None
+    device: str | None = None
+
+    def __str__(self) -> str:
+        if self.gpu is not None:
+            return f"{self.host}/gpu{self.gpu}"
+        return f"{self.host}/{self.device}" if self.device else self.host
+
+
+@dataclass(frozen=True, slots=True)
+class Where:
+    """`name` is what the report shows, and `parts` is what a failure there takes down."""
+
+    name: str
+    parts: tuple[Part, ...]
+
+
+FLEET = Where("fleet", ())
+Place = Where | Part | Host | Gpu
+
+
+def at(place: Place) -> Where:
+    if isinstance(place, Where):
+        return place
+    if isinstance(place, Host):
+        place = Part(place.name)
+    elif isinstance(place, Gpu):
+        place = Part(place.host.name, gpu=place.index)
+    return Where(str(place), (place,))
+
+
+def device(host: Host, name: str) -> Where:
+    return at(Part(host.name, device=name))
+
+
+def pair(one: Place, other: Place) -> Where:
+    return Where(f"{at(one).name}<->{at(other).name}", at(one).parts + at(other).parts)
+
+
+def switch(name: str, behind: Iterable[Place]) -> Where:
+    return Where(f"switch:{name}", tuple(part for place in behind for part in at(place).parts))
+
+
+def absent_from(host: Host) -> Where:
+    """GPUs that a host should have and does not. They count as failed, and the ones that it does have do not."""
+    return Where(host.name, ())
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """`message` gives the figure, the target and its source in words; the other fields give them to programs.
+
+    `action` replaces the check's own; for an `unknown` it is the cure. `readings` are the first and any retests.
+    """
+
+    where: Where
+    status: Status
+    message: str
+    evidence: tuple[str, ...] = ()
+    action: str = ""
+    value: float | None = None
+    unit: str = ""
+    readings: tuple[float, ...] = ()
+    target: float | None = None
+    source: str = ""
+
+    @property
+    def wants_retest(self) -> bool:
+        return self.status is Status.FAIL and len(self.readings) == 1
+
+
+def passed(place: Place, message: str, evidence: Iterable[str]) -> Result:
+    return Result(at(place), Status.PASS, message, tuple(evidence))
+
+
+def warned(place: Place, message: str, evidence: Iterable[str], action: str = "") -> Result:
+    return Result(at(place), Status.WARN, message, tuple(evidence), action)
+
+
+def failed(place: Place, message: str, evidence: Iterable[str], action: str = "") -> Result:
+    return Result(at(place), Status.FAIL, message, tuple(evidence), action)
+
+
+def unknown(place: Place, cause: str, evidence: Iterable[str] = (), cure: str = "") -> Result:
+    return Result(at(place), Status.UNKNOWN, cause, tuple(evidence), cure)
+
+
+def not_applicable(place: Place, reason: str) -> Result:
+    return Result(at(place), Status.NOT_APPLICABLE, reason)

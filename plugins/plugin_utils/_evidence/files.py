@@ -1,0 +1,34 @@
+"""Names and writes that are safe whatever a host, or its name, contains."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+_LONGEST_NAME = 120
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def file_name(name: str) -> str:
+    """One path component, which cannot climb, hide, or clash with our own files, whose names start with `_`."""
+    quoted = quote(name, safe="@+", errors="replace")
+    if not quoted[:1].isalnum():
+        quoted = f"%{quoted}"
+    if len(quoted) > _LONGEST_NAME:
+        quoted = f"{quoted[: _LONGEST_NAME - 17]}-{digest(quoted.encode())[:16]}"
+    return quoted
+
+
+def write(path: Path, content: str | bytes) -> None:
+    """Replace the file in one step, so that an interrupted run holds no half of one."""
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)

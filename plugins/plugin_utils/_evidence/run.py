@@ -1,0 +1,157 @@
+"""A run folder: `run.json`, the SLA as used, and each host's steps."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import secrets
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from .. import _collection
+from .._errors import BadInput, Missing
+from . import files
+from .settings import Settings
+from .step import INDEX, Step
+
+FORMAT = 1
+SCOPE = "run.json"
+SLA = "sla.yml"
+EVIDENCE = "evidence"
+
+
+class Member(BaseModel):
+    """A host as the inventory gives it. `ports` is the user's choice of compute ports, if any."""
+
+    name: str
+    address: str | None = None
+    ssh_port: int | None = None
+    in_limit: bool = True
+    ports: list[str] | None = None
+    prefix: str | None = None
+
+
+class _Stamp(BaseModel):
+    format: int
+
+
+class Scope(_Stamp):
+    """`seed` is new for each run, so that a host cannot answer from memory."""
+
+    id: str
+    version: str
+    started: float
+    seed: int
+    settings: Settings
+    limit: str | None = None
+    hosts: list[Member]
+
+
+class Host:
+    def __init__(self, member: Member, run_folder: Path) -> None:
+        self.member = member
+        self.name = member.name
+        self.folder = run_folder / EVIDENCE / files.file_name(member.name)
+        self.memo: dict[Any, Any] = {}
+
+    def __repr__(self) -> str:
+        return f"Host({self.name!r})"
+
+    @functools.cached_property
+    def steps(self) -> dict[str, Step]:
+        """In the order in which they began."""
+        try:
+            found = [Step(index.parent) for index in self.folder.glob(f"*/{INDEX}")]
+        except (OSError, ValidationError) as error:
+            raise BadInput(f"the evidence in {self.folder} is damaged: {str(error).splitlines()[0]}") from None
+        return {step.name: step for step in sorted(found, key=lambda step: (step.record.began, step.name))}
+
+    def step(self, name: str) -> Step:
+        """Raises Missing, with the best reason at hand, if the host was never asked."""
+        if name in self.steps:
+            return self.steps[name]
+        for step in self.steps.values():
+            if step.record.state == "unreachable" or (step.name == "inspect" and step.record.state != "ok"):
+                raise step.gap("")
+        raise Missing(f"the {name} step did not run here", "Run the whole playbook, without --tags or --skip-tags.")
+
+    def steps_named(self, prefix: str) -> list[Step]:
+        return [step for name, step in self.steps.items() if name.startswith(prefix)]
+
+    @property
+    def was_loaded(self) -> bool:
+        return any(step.record.start for step in self.steps.values())
+
+    @property
+    def answering(self) -> bool:
+        """Whether it is worth asking this host for more. A dead one would cost a timeout each time."""
+        states = {name: step.record.state for name, step in self.steps.items()}
+        return states.get("inspect") == "ok" and "unreachable" not in states.values()
+
+
+class Run:
+    """A view of the folder as it was when first read. Make a new one to see later steps."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.scope = _read_scope(folder)
+        self.settings = self.scope.settings
+        #: The hosts that were to be probed. Those outside `--limit` are in `scope.hosts` only.
+        self.hosts = [Host(member, folder) for member in self.scope.hosts if member.in_limit]
+
+    @property
+    def sla_file(self) -> Path | None:
+        return self.folder / SLA if (self.folder / SLA).exists() else None
+
+    @property
+    def ended(self) -> float:
+        records = (step.record for host in self.hosts for step in host.steps.values())
+        return max((record.ended or record.began for record in records), default=self.scope.started)
+
+    @classmethod
+    def create(
+        cls, parent: Path, settings: Settings, hosts: Sequence[Member], *, sla: bytes | None, limit: str | None = None
+    ) -> Run:
+        started = time.time()
+        name = f"{time.strftime('%Y-%m-%d-%H%M%S', time.gmtime(started))}-{secrets.token_hex(2)}"
+        scope = Scope(
+            format=FORMAT,
+            id=name,
+            version=_collection.version(),
+            started=started,
+            seed=secrets.randbits(31),
+            settings=settings,
+            limit=limit,
+            hosts=list(hosts),
+        )
+        folder = parent.absolute() / name
+        try:
+            (folder / EVIDENCE).mkdir(parents=True)
+            if sla is not None:
+                files.write(folder / SLA, sla)
+            files.write(folder / SCOPE, scope.model_dump_json(indent=1))
+        except OSError as error:
+            raise BadInput(f"cannot make a run folder in {parent}: {error.strerror}") from None
+        with contextlib.suppress(OSError):  # some file systems have no links
+            (folder / "latest").symlink_to(name)
+            try:
+                (folder / "latest").replace(parent / "latest")
+            finally:
+                (folder / "latest").unlink(missing_ok=True)
+        return cls(folder)
+
+
+def _read_scope(folder: Path) -> Scope:
+    try:
+        content = (folder / SCOPE).read_bytes()
+        if _Stamp.model_validate_json(content).format > FORMAT:
+            raise BadInput(f"{folder} was written by a newer gpuqual; upgrade to read it")
+        return Scope.model_validate_json(content)
+    except OSError as error:
+        raise BadInput(f"{folder} is not a run folder: {SCOPE}: {error.strerror}") from None
+    except ValidationError as error:
+        raise BadInput(f"{folder / SCOPE} is damaged: {error.errors()[0]['msg']}") from None

@@ -1,0 +1,88 @@
+"""What a run was asked to do. Each field is the playbook variable `gpuqual_<field>`."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from .._errors import BadInput, nearest
+
+Stage = Literal["inspect", "transfer", "compute", "fabric", "storage", "training"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+PREFIX = "gpuqual_"
+PROFILES: dict[str, dict[str, Any]] = {
+    "quick": {"stages": STAGES[:2], "provision": False},
+    "standard": {},
+    "soak": {"burn_seconds": 1800, "training_seconds": 600, "pairing_seconds": 900, "dcgm": True},
+}
+#: Variables that are not settings of the whole run: they may differ by host, or must stay out of the run folder.
+OTHER_VARIABLES = ("sla", "output", "env", "prefix", "ports", "signing_key")
+
+
+def as_words(value: Any) -> Any:
+    """A list, which `-e` can only give as one comma-separated string."""
+    return [word for word in re.split(r"[\s,]+", value) if word] if isinstance(value, str) else value
+
+
+Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    profile: str = "standard"
+    stages: Annotated[tuple[Stage, ...], BeforeValidator(as_words)] = STAGES
+    hosts: str = "all:!bastion"
+    provision: bool = True
+    exclusive: bool = False
+    allow_reboot: bool = False
+    simulated: bool = False
+    inspect_seconds: Seconds = 45
+    reconnect_seconds: float = Field(default=60, ge=0)
+    burn_seconds: Seconds = 120
+    training_seconds: Seconds = 10
+    training_command: str | None = None
+    training_command_seconds: Seconds = 600
+    storage_seconds: Seconds = 10
+    dcgm: bool = False
+    pairing_seconds: float = Field(default=0, ge=0)
+    mpi_arguments: str = ""
+    fabric_scan: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_profile(cls, given: dict[str, Any]) -> dict[str, Any]:
+        profile = str(given.get("profile", "standard"))
+        if profile not in PROFILES:
+            raise ValueError(f"{PREFIX}profile: there is no profile {profile}; {nearest(profile, PROFILES)}")
+        return {**PROFILES[profile], **given}
+
+    @field_validator("stages")
+    @classmethod
+    def _in_order(cls, stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
+        return tuple(stage for stage in STAGES if stage in ("inspect", *stages))
+
+    @classmethod
+    def from_variables(cls, given: Mapping[str, Any]) -> Settings:
+        try:
+            return cls.model_validate(dict(given))
+        except ValidationError as error:
+            detail = error.errors()[0]
+            variable = f"{PREFIX}{detail['loc'][0]}: {detail['input']!r}: " if detail["loc"] else ""
+            raise BadInput(variable + detail["msg"].removeprefix("Value error, ")) from None
+
+
+def refuse_misspelt(variables: Iterable[str]) -> None:
+    """A mistyped `gpuqual_sla` would silently judge against no contract at all."""
+    known = [*Settings.model_fields, *OTHER_VARIABLES]
+    for variable in variables:
+        name = re.sub(r"^(gpu_?qual|gpuqal|gpuqaul|qpuqual)[_-]", "", variable, flags=re.IGNORECASE)
+        if name == variable or variable.removeprefix(PREFIX) in known:
+            continue
+        stem = re.sub(r"_(file|path|dir)$", "", name.lower())
+        for meant in difflib.get_close_matches(stem, known, n=1, cutoff=0.8 if len(stem) > 3 else 0.65):
+            raise BadInput(f"there is no variable {variable}; did you mean {PREFIX}{meant}?")

@@ -1,0 +1,139 @@
+"""One exchange with one host: `evidence/HOST/STEP/`, with each output as a plain file beside the index."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel
+
+from ...module_utils._capture import Capture, Outcome
+from ...module_utils._parsers.text import ParseError
+from .._errors import Missing
+from . import files
+
+T = TypeVar("T")
+INDEX = "_step.json"
+State = Literal["planned", "started", "ok", "refused", "failed", "unreachable"]
+
+
+class Entry(BaseModel):
+    """A capture without its output, which is in the files NAME and NAME.stderr unless it was empty."""
+
+    argv: list[str]
+    outcome: Outcome
+    status: int | None
+    started: float
+    ended: float
+    env: dict[str, str] = {}
+    stdout_bytes: int = 0
+    stderr_bytes: int = 0
+
+
+class Record(BaseModel):
+    """The index. Its times are the controller's; a capture's are the host's, which is `clock_offset` ahead.
+
+    `start` is when a job was due to begin, and `allowed` how many seconds it had from then.
+    `latency` is how long it took to hand the host its work.
+    """
+
+    module: str
+    options: dict[str, Any] = {}
+    state: State
+    reason: str = ""
+    began: float
+    ended: float | None = None
+    start: float | None = None
+    allowed: float | None = None
+    latency: float | None = None
+    clock_offset: float | None = None
+    captures: dict[str, Entry] = {}
+
+
+class Step:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.name = folder.name
+        index = (folder / INDEX).read_bytes()
+        self.record = Record.model_validate_json(index)
+        self._digests = {INDEX: files.digest(index)}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.record.captures
+
+    def names(self, prefix: str = "") -> list[str]:
+        return [name for name in self.record.captures if name.startswith(prefix)]
+
+    def capture(self, name: str) -> Capture:
+        """Raises Missing if it was never made. A command that failed is still a capture."""
+        entry = self.record.captures.get(name)
+        if entry is None:
+            raise self.gap(f"the {self.name} step did not get as far as {name}")
+        file = files.file_name(name)
+        stdout = self._read(file) if entry.stdout_bytes else ""
+        stderr = self._read(f"{file}.stderr") if entry.stderr_bytes else ""
+        return Capture(
+            name, entry.argv, entry.outcome, entry.status, entry.started, entry.ended, stdout, stderr, entry.env
+        )
+
+    def parse(self, name: str, parser: Callable[[str], T], *, cure: str = "") -> T:
+        """The parsed output of a command that succeeded. Anything else raises Missing."""
+        capture = self.capture(name)
+        if not capture.ok:
+            raise Missing(capture.problem, cure, self.cite(name))
+        try:
+            return parser(capture.stdout)
+        except ParseError as error:
+            raise Missing(str(error), cure, self.cite(name)) from None
+
+    def cite(self, *names: str) -> tuple[str, ...]:
+        """The SHA-256 of each capture's output; of the index, where there was none."""
+        return tuple(dict.fromkeys(self._digest(name) for name in names or [""]))
+
+    def gap(self, otherwise: str) -> Missing:
+        """Why something that this step should hold is not there."""
+        state, reason = self.record.state, self.record.reason
+        if state in ("planned", "started"):
+            return Missing(f"the run was interrupted during {self.name}", "Run it again.", self.cite())
+        if state == "unreachable":
+            cure = "Check the address, the user and the key, or ask the provider whether the host is up."
+            return Missing(f"unreachable: {reason}", cure, self.cite())
+        cause, _, cure = (otherwise if state == "ok" else reason).partition(". ")
+        return Missing(cause.rstrip("."), cure, self.cite())
+
+    def _digest(self, name: str) -> str:
+        entry = self.record.captures.get(name)
+        file = INDEX
+        if entry and (entry.stdout_bytes or entry.stderr_bytes):
+            file = files.file_name(name) + ("" if entry.stdout_bytes else ".stderr")
+        if file not in self._digests:
+            self._read(file)
+        return self._digests[file]
+
+    def _read(self, file: str) -> str:
+        try:
+            content = (self.folder / file).read_bytes()
+        except OSError as error:
+            raise Missing(f"the evidence file {self.name}/{file} cannot be read: {error.strerror}") from None
+        if file not in self._digests:
+            self._digests[file] = files.digest(content)
+        return content.decode(errors="replace")
+
+
+def store(folder: Path, record: Record, captures: Iterable[Capture] = ()) -> None:
+    """The index goes last, so it never names an output that is not there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    entries = {}
+    for capture in captures:
+        file = files.file_name(capture.name)
+        outputs = {
+            file: capture.stdout.encode(errors="replace"),
+            f"{file}.stderr": capture.stderr.encode(errors="replace"),
+        }
+        for name, content in outputs.items():
+            if content:
+                (folder / name).write_bytes(content)
+        sizes = dict(zip(("stdout_bytes", "stderr_bytes"), map(len, outputs.values()), strict=True))
+        entries[capture.name] = Entry.model_validate({**vars(capture), **sizes})
+    files.write(folder / INDEX, record.model_copy(update={"captures": entries}).model_dump_json(indent=1))

@@ -1,0 +1,122 @@
+"""What the action plugins share: clean failures, and a transport over Ansible's connection."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import signal
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.plugins.action import ActionBase
+
+from .. import _collection
+from .._errors import BadInput
+from .._evidence.run import Run
+from .exchange import Exchange, Unreachable
+
+# The first value of an ssh option wins, so the user's own ssh_args and ssh_common_args still can.
+_SSH_OPTIONS = "-o ForwardAgent=no -o ServerAliveInterval=5 -o ServerAliveCountMax=4"
+#: Exit statuses of a session that was hung up on or killed.
+_CUT_OFF = (-15, -9, -1, 129, 137, 143, 255)
+
+
+class _Overdue(BaseException):
+    """Not an Exception, so that it passes through Ansible's own handlers."""
+
+
+class Action(ActionBase):
+    """Subclasses give `act`. Arguments arrive as plain values, and bad input fails with just its message."""
+
+    TRANSFERS_FILES = False
+    _requires_connection = False
+
+    def act(self, variables: dict[str, Any], **arguments: Any) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        try:
+            return {"changed": False, **self.act(task_vars or {}, **plain(self._task.args))}
+        except BadInput as error:
+            return {"failed": True, "msg": str(error), "gpuqual_refusal": str(error)}
+        except OSError as error:
+            message = f"cannot write the run folder: {error}. The evidence so far is intact; gpuqual judge reads it."
+            return {"failed": True, "msg": message, "gpuqual_refusal": message}
+
+
+class HostAction(Action):
+    """An action that talks to its host, and never fails it."""
+
+    _requires_connection = True
+    _module_ran = False
+
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        self._variables = task_vars or {}
+        #: The facts of the last module that ran.
+        self.facts: dict[str, Any] = {}
+        with contextlib.suppress(KeyError, AnsibleError):  # only the ssh connection has this option
+            self._connection.set_option(
+                "ssh_extra_args", f"{self._connection.get_option('ssh_extra_args')} {_SSH_OPTIONS}"
+            )
+        result = super().run(tmp, task_vars)
+        if self._discovered_interpreter_key and self._module_ran:  # or every task would discover it again
+            result["ansible_facts"] = {self._discovered_interpreter_key: self._discovered_interpreter}
+        return result
+
+    def _early_needs_tmp_path(self) -> bool:
+        return False
+
+    def exchange(self, folder: str, env: Mapping[str, Any]) -> Exchange:
+        run = Run(Path(folder))
+        host = next(host for host in run.hosts if host.name == self._variables["inventory_hostname"])
+        return Exchange(run, host, self._call, {name: str(value) for name, value in env.items()})
+
+    def _call(self, module: str, params: Mapping[str, Any], *, seconds: float) -> Mapping[str, Any]:
+        try:
+            with _alarm(seconds):
+                result: dict[str, Any] = self._execute_module(
+                    f"{_collection.NAME}.{module}", dict(params), task_vars=self._variables
+                )
+        except _Overdue:
+            raise Unreachable(f"no answer within {seconds:.0f} s") from None
+        except AnsibleConnectionFailure as error:
+            raise Unreachable(_last_line(error)) from None
+        except AnsibleError as error:
+            return {"msg": _last_line(error)}
+        finally:
+            self._forget_remote_folder()
+        self._module_ran, self.facts = "state" in result, result.get("ansible_facts", {})
+        if result.get("rc") in _CUT_OFF and not self._module_ran:
+            raise Unreachable("the connection was cut")
+        return result
+
+    def _forget_remote_folder(self) -> None:
+        with contextlib.suppress(AnsibleError):
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+
+
+def plain(value: Any) -> Any:
+    """Without the tags and lazy templates that Ansible wraps values in."""
+    return json.loads(json.dumps(value, default=str))
+
+
+def _last_line(error: AnsibleError) -> str:
+    lines = str(error).strip().splitlines()
+    return lines[-1].removeprefix("Failed to connect to the host via ssh: ").strip() if lines else "no reason given"
+
+
+@contextlib.contextmanager
+def _alarm(seconds: float) -> Iterator[None]:
+    def ring(signum: int, frame: object) -> None:
+        raise _Overdue
+
+    previous = signal.signal(signal.SIGALRM, ring)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)

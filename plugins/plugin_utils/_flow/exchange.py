@@ -1,0 +1,139 @@
+"""Call a module on one host and keep what comes back as evidence. Nothing that a host does raises here."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from pydantic import BaseModel, ValidationError
+
+from ...module_utils._capture import Capture
+from ...module_utils._jobs import GRACE_SECONDS
+from .._evidence.run import Host, Run
+from .._evidence.step import Entry, Record, State, store
+from .._measurements.inspection import AFTER_LOAD
+
+#: What a module's own deadlines leave over for the connection and for starting Python.
+_SLACK_SECONDS = 60
+#: Longer than Ansible waits for a connection, so a call that lasted this long had one.
+_CONNECTED_SECONDS = 30
+_MOST_CAPTURES = 5000
+
+
+class Unreachable(Exception):
+    """The connection failed. The module may or may not have run."""
+
+
+class Transport(Protocol):
+    def __call__(self, module: str, params: Mapping[str, Any], *, seconds: float) -> Mapping[str, Any]:
+        """The module's result. Raises Unreachable, also if there is none after `seconds`."""
+
+
+class _Captured(Entry):
+    name: str
+    stdout: str
+    stderr: str
+
+
+class _Answer(BaseModel):
+    """The part of a module's result that is kept. Hosts are not trusted, so it is checked like any input."""
+
+    state: State = "failed"
+    msg: str = ""
+    clock: float | None = None
+    captures: list[_Captured] = []
+
+
+class Exchange:
+    def __init__(self, run: Run, host: Host, transport: Transport, env: Mapping[str, str]) -> None:
+        self._host, self._transport, self._env = host, transport, env
+        self._run_id, self._reconnect_seconds = run.scope.id, run.settings.reconnect_seconds
+
+    def worth_asking(self, step: str) -> bool:
+        """A dead host would cost a timeout at every step, and one that was never loaded needs no second look."""
+        if step == AFTER_LOAD:
+            return self._host.answering and self._host.was_loaded
+        return not self._host.steps or self._host.answering
+
+    def record(self, step: str, module: str, options: Mapping[str, Any], *, seconds: float) -> Record:
+        """Run a module and wait for it."""
+        record = Record(module=module, options=dict(options), state="started", began=time.time())
+        return self._keep(step, record, self._call(module, options, seconds=seconds, retry=self._host.answering))
+
+    def start(self, step: str, *, exclusive: bool) -> None:
+        """Start the job that was planned for this host."""
+        if step not in self._host.steps:
+            return
+        record, began = self._host.steps[step].record, time.time()
+        start = record.start or began
+        on_its_clock = start + self._clock_offset()
+        job = {"name": self._job(step), "start": on_its_clock, "deadline": on_its_clock + (record.allowed or 0)}
+        answer = self._call(record.module, {**record.options, "job": job, "exclusive": exclusive}, seconds=0)
+        self._keep(step, record.model_copy(update={"start": start, "latency": time.time() - began}), answer)
+
+    def collect(self, step: str) -> None:
+        """Wait for that job. It runs on whatever happens to the connection, so a dropped one is made again."""
+        if step in self._host.steps and (record := self._host.steps[step].record).state == "started":
+            left = (record.start or 0) + (record.allowed or 0) + GRACE_SECONDS - time.time()
+            answer = self._call("job", {"name": self._job(step)}, seconds=max(left, 0))
+            self._keep(step, record, answer)
+
+    def clean_up(self) -> None:
+        if self._host.answering and self._host.was_loaded:
+            self._call("job", {"name": self._run_id, "state": "absent"}, seconds=GRACE_SECONDS, retry=False)
+
+    def _job(self, step: str) -> str:
+        return f"{self._run_id}-{step}"
+
+    def _clock_offset(self) -> float:
+        """An answer's delay only ever makes the host's clock look behind, so the largest recent offset is truest."""
+        offsets = [step.record.clock_offset for step in self._host.steps.values()]
+        return max([offset for offset in offsets if offset is not None][-3:], default=0.0)
+
+    def _call(self, module: str, params: Mapping[str, Any], *, seconds: float, retry: bool = True) -> _Answer:
+        """A host that has answered before gets a while to come back, counted afresh if it did and dropped again."""
+        seconds += _SLACK_SECONDS
+        hopeless, patience = time.time() + seconds, 0.0
+        while True:
+            began = time.time()
+            try:
+                return _answer(self._transport(module, {**params, "env": self._env}, seconds=seconds))
+            except Unreachable as error:
+                if not patience or time.time() - began > _CONNECTED_SECONDS:
+                    patience = time.time() + self._reconnect_seconds
+                if not retry or time.time() >= min(patience, hopeless):
+                    return _Answer(state="unreachable", msg=str(error))
+            time.sleep(1)
+
+    def _keep(self, step: str, record: Record, answer: _Answer) -> Record:
+        now = time.time()
+        offset = record.clock_offset if answer.clock is None else answer.clock - now
+        update = {"state": answer.state, "reason": answer.msg[:2000], "ended": now, "clock_offset": offset}
+        kept = record.model_copy(update=update)
+        fields = set(Capture.__dataclass_fields__)
+        captures = (Capture(**found.model_dump(include=fields)) for found in answer.captures[:_MOST_CAPTURES])
+        store(self._host.folder / step, kept, captures)
+        with contextlib.suppress(AttributeError):
+            del self._host.steps
+        return kept
+
+
+def _answer(result: Mapping[str, Any]) -> _Answer:
+    try:
+        answer = _Answer.model_validate(result)
+    except ValidationError:
+        return _Answer(msg="the host's answer is malformed")
+    if "state" not in result:
+        answer.msg = _why_no_module(result)
+    return answer
+
+
+def _why_no_module(result: Mapping[str, Any]) -> str:
+    said = " ".join(str(result.get(key) or "").strip() for key in ("module_stderr", "module_stdout")).strip()
+    message = str(result.get("msg", ""))
+    if result.get("rc") == 127 or "interpreter" in message:
+        return "no Python was found on the host. Install Python 3.8 or later, or set ansible_python_interpreter."
+    detail = said.splitlines()[-1] if said else message
+    return f"the probe could not run: {detail[:300].replace('. ', '; ')}"

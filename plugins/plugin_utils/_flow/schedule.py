@@ -1,0 +1,40 @@
+"""Turn a stage's next round into each host's orders."""
+
+from __future__ import annotations
+
+import math
+import statistics
+import time
+from pathlib import Path
+
+from .._evidence.step import Record, store
+from .._measurements.case import Case
+from .._planning.rounds import Round, plan
+from .._verdict.judgement import open_case
+
+_LOOK_BEFORE_LOAD_SECONDS = 2.0
+
+
+def schedule(folder: Path, stage: str, *, forks: int) -> tuple[Round, float] | None:
+    """The round, now on record as `planned` steps, and how many seconds from now it starts."""
+    case = open_case(folder)
+    chosen = plan(stage, case)
+    if chosen is None:
+        return None
+    if any(chosen.step in host.steps for host in chosen.options):
+        raise RuntimeError(f"the {stage} planner asked for {chosen.step} twice")
+    lead, now = _lead(case, len(chosen.options), forks) if chosen.together else 0.0, time.time()
+    times = {"start": now + lead if chosen.together else None, "allowed": chosen.allowed}
+    for host, options in chosen.options.items():
+        record = Record(module=chosen.module, options=dict(options), state="planned", began=now)
+        store(host.folder / chosen.step, record.model_copy(update=times))
+    return chosen, lead
+
+
+def _lead(case: Case, hosts: int, forks: int) -> float:
+    """Ansible tells `forks` hosts at a time. Allow twice what that has taken so far, and a pause between hosts."""
+    if hosts == 1:
+        return 0.0
+    latencies = [step.record.latency for host in case.hosts for step in host.steps.values() if step.record.latency]
+    each = statistics.median(latencies) if latencies else 1.0
+    return _LOOK_BEFORE_LOAD_SECONDS + 2 * each * math.ceil(hosts / forks) + 0.05 * len(case.hosts)

@@ -1,0 +1,1 @@
+"""What each GPU model should be and do."""

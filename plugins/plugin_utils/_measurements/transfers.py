@@ -1,0 +1,132 @@
+"""What the transfer stage measured. A figure is the median of its trials; a retest adds a second reading."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NoReturn
+
+from ...module_utils._capture import Outcome
+from ...module_utils._parsers import transfer
+from ...module_utils._probes.transfer import OUTPUT
+from .._errors import Broken, Missing
+from .._evidence.run import Host
+from .._evidence.step import Step
+from . import inspection
+from .case import measured, optional
+from .inspection import Gpu
+
+FIRST, RETEST = "transfer", "transfer-retest"
+#: Out of memory, busy, refused by the operating system, not permitted, not supported.
+_NOT_THE_HARDWARE = (2, 46, 304, 800, 801)
+_DOING = {
+    "capacity": "allocating its memory",
+    "on_device": "copying within its memory",
+    "host": "copying to and from the host",
+    "together": "all GPUs copied to and from the host",
+    "peer": "copying to a peer",
+}
+
+
+@dataclass(frozen=True)
+class Readings:
+    """One figure: as first measured, then on each retest."""
+
+    values: list[float]
+    evidence: tuple[str, ...]
+
+
+@measured
+def transfers(host: Host, step: str = FIRST) -> transfer.Transfers:
+    """The output of a workload that may have died part-way."""
+    if not inspection.gpus(host):
+        raise Missing("the driver lists no GPU")
+    return transfer.parse(host.step(step).capture(OUTPUT).stdout)
+
+
+def evidence(host: Host) -> tuple[str, ...]:
+    return host.step(FIRST).cite(OUTPUT)
+
+
+def device(gpu: Gpu) -> transfer.Device:
+    found = transfers(gpu.host)
+    if gpu.uuid not in found.devices:
+        _explain(gpu.host, [gpu], "start")
+    return found.devices[gpu.uuid]
+
+
+def capacity_mib(gpu: Gpu) -> Readings:
+    return _readings([gpu], "capacity", lambda found: found.devices[gpu.uuid].allocated_mib)
+
+
+def copy_gb_s(gpu: Gpu, path: str) -> Readings:
+    test = "together" if path.endswith("together") else "host" if path.endswith("gpu") else path
+    return _readings([gpu], test, lambda found: _median(found.devices[gpu.uuid].copies.get(path)))
+
+
+def link_generation(gpu: Gpu) -> Readings:
+    copy_gb_s(gpu, "to_gpu")
+    if device(gpu).link_generation is None:
+        raise Missing("the driver does not report the link's generation", "", evidence(gpu.host))
+    return _readings([gpu], "host", lambda found: found.devices[gpu.uuid].link_generation)
+
+
+def peer_gb_s(source: Gpu, target: Gpu) -> Readings:
+    """Raises Broken if the data ever arrived wrong, which no retest excuses."""
+
+    def rate(found: transfer.Transfers) -> float | None:
+        copy = found.peers_by_pair.get((source.uuid, target.uuid))
+        if copy and not copy.verified:
+            raise Broken("the data arrived corrupted", evidence(source.host))
+        return _median(copy.trials if copy else None)
+
+    return _readings([source, target], "peer", rate)
+
+
+def _median(trials: list[float] | None) -> float | None:
+    return statistics.median(trials) if trials else None
+
+
+def _readings(gpus: list[Gpu], test: str, figure: Callable[[transfer.Transfers], float | None]) -> Readings:
+    host = gpus[0].host
+    for gpu in gpus:
+        device(gpu)
+    first = figure(transfers(host))
+    if first is None:
+        _explain(host, gpus, test)
+    again = optional(transfers, host, RETEST) if RETEST in host.steps else None
+    second = figure(again) if again and all(gpu.uuid in again.devices for gpu in gpus) else None
+    if second is None:
+        return Readings([first], evidence(host))
+    return Readings([first, second], evidence(host) + host.step(RETEST).cite(OUTPUT))
+
+
+def _explain(host: Host, gpus: list[Gpu], test: str) -> NoReturn:
+    """A figure is absent: whose fault is that?"""
+    found, step, cited = transfers(host), host.step(FIRST), evidence(host)
+    if not found.ready:
+        cause = found.failures[0].message if found.failures else step.capture(OUTPUT).problem
+        raise Missing(
+            f"CUDA did not start: {cause}", "Check that this user can load libcuda.so.1 and open the GPUs.", cited
+        )
+    if test == "start":
+        raise Missing("CUDA does not list this GPU", "", cited)
+    uuids = [gpu.uuid for gpu in gpus]
+    for failure in found.failures:
+        if failure.test == test and failure.gpus == uuids:
+            if failure.code in _NOT_THE_HARDWARE:
+                raise Missing(failure.message, "Check the limits on locked memory, and that the GPU is free.", cited)
+            raise Broken(f"{failure.message} while {_DOING[test]}", cited)
+    last = found.unfinished
+    if last and last.gpus == uuids and not _we_ended_it(step):
+        raise Broken(f"{step.capture(OUTPUT).problem}, while {_DOING.get(last.test, last.test)}", cited)
+    raise Missing(
+        "the transfer workload ended before it reached this test", "Mend what ended it, and run again.", cited
+    )
+
+
+def _we_ended_it(step: Step) -> bool:
+    """Cancelled, or killed from outside, as by the kernel when a container runs out of memory."""
+    capture = step.capture(OUTPUT)
+    return capture.outcome is Outcome.STOPPED or capture.status in (-9, -15)

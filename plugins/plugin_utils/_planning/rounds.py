@@ -1,0 +1,53 @@
+"""What a planner returns, and what all of them need."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._checks.check import Rule
+from .._checks.results import Part
+from .._evidence.run import Host
+from .._measurements.case import Case
+
+
+@dataclass(frozen=True)
+class Round:
+    """One detached job on each of some hosts, recorded as their step `step`.
+
+    `seconds` is how long it should take, for the progress display, and `allowed` when the jobs end themselves.
+    Jobs that run `together` share a start time, which is set late enough for every host to have been told.
+    """
+
+    step: str
+    title: str
+    module: str
+    options: Mapping[Host, Mapping[str, Any]]
+    seconds: float
+    allowed: float
+    together: bool = True
+
+
+def plan(stage: str, case: Case) -> Round | None:
+    """The stage's next round, or None once it is done."""
+    if stage not in case.settings.stages:
+        return None
+    chosen: Round | None = importlib.import_module(f"{__name__.rpartition('.')[0]}.{stage}").plan(case)
+    return chosen if chosen and chosen.options else None
+
+
+def has_run(case: Case, step: str) -> bool:
+    return any(step in host.steps for host in case.hosts)
+
+
+def to_retest(case: Case, *rules: Rule) -> dict[Host, set[Part]]:
+    """The parts that fail these checks on a single reading, by host."""
+    hosts = {host.name: host for host in case.hosts if host.answering}
+    suspects: dict[Host, set[Part]] = {}
+    for result in (result for rule in rules for result in rule.results(case) if result.wants_retest):
+        for part in result.where.parts:
+            if part.host in hosts:
+                suspects.setdefault(hosts[part.host], set()).add(part)
+    return suspects

@@ -1,0 +1,37 @@
+"""The GPUs that a simulated host can hold, and what a healthy one of each delivers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Card:
+    """Rates are in GB/s. `link` is what nvidia-smi prints for one NVLink; collectives are over eight GPUs."""
+
+    name: str
+    pci_id: str
+    cores: int
+    capability: str
+    memory_mib: int
+    watts: int
+    pcie: int
+    links: int
+    link: float
+    memory: float
+    host: float
+    peer: float
+    tflops: float
+    all_reduce: float
+    ring: float
+
+
+CARDS = {
+    "h100": Card("NVIDIA H100 80GB HBM3", "2330", 132, "9.0", 81559, 700, 5, 18, 26.562, 3019, 52, 368, 790, 478, 368),
+    "h200": Card("NVIDIA H200", "2335", 132, "9.0", 143771, 700, 5, 18, 26.562, 4290, 55, 394, 792, 477, 366),
+    "h800": Card("NVIDIA H800", "2324", 132, "9.0", 81559, 700, 5, 8, 26.562, 3010, 52, 170, 785, 212, 160),
+    "a100": Card("NVIDIA A100-SXM4-80GB", "20B2", 108, "8.0", 81920, 400, 4, 12, 25, 1720, 25.9, 270, 265, 235, 235),
+    "b200": Card("NVIDIA B200", "2901", 148, "10.0", 183359, 1000, 5, 18, 53.125, 6400, 55, 760, 1700, 839, 682),
+    "h100-pcie": Card("NVIDIA H100 PCIe", "2331", 114, "9.0", 81559, 350, 5, 0, 0, 1800, 52, 0, 480, 24, 24),
+    "l40s": Card("NVIDIA L40S", "26B9", 142, "8.9", 46068, 350, 4, 0, 0, 650, 25, 0, 230, 16, 16),
+}

@@ -1,0 +1,185 @@
+"""The stand-in for the Machine: one simulated host, with a clock that waits for nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import fnmatch
+import functools
+import posixpath
+import random
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ...module_utils._capture import Outcome
+from ...module_utils._machine import Identity, Machine
+from ...module_utils._process import Execution
+from .model import Host, Part
+from .registry import Call, Files, every, tools
+
+T = TypeVar("T")
+HOME = "/home/tenant"
+#: Folders that every host of a fleet sees, unless it has the fault that says otherwise.
+SHARED_MOUNT, UNSHARED = "/mnt/shared", "unshared-storage"
+_READ_ONLY = ("/proc/", "/sys/", "/etc/")
+
+
+class SimulatedMachine(Machine):
+    """Reads come from the stand-in files; writes go to a folder of this host's own under `state`."""
+
+    def __init__(self, host: Host, state: Path) -> None:
+        self.host, self.fleet, self.state = host, host.fleet, state
+        self._ahead = host.clock_offset
+        for folder in ("/tmp", HOME, SHARED_MOUNT):
+            Path(self._real(folder)).mkdir(parents=True, exist_ok=True)
+
+    # For stand-ins
+
+    def recall(self, event: str) -> int:
+        """How many times `remember` was called with this, on this host, in this run."""
+        file = self.state / self.host.name / f"{event}.count"
+        return file.stat().st_size if file.exists() else 0
+
+    def remember(self, event: str) -> None:
+        with (self.state / self.host.name / f"{event}.count").open("a") as file:
+            file.write(".")
+
+    @functools.cached_property
+    def jobs(self) -> int:
+        """How many jobs have loaded this host."""
+        return self.recall("job")
+
+    def figure(self, part: Part, name: str, healthy: float, *, spread: float = 0.0, jitter: float = 0.0) -> float:
+        """One reading. Parts differ for good by up to `spread`, and readings by a deviation of `jitter`."""
+        if name not in part.figures:
+            healthy *= 1 + spread * _uniform(f"{self.fleet.seed}/{part.where}/{name}")
+        return part.figures.get(name, healthy) * (1 + jitter * self._noise.gauss(0, 1))
+
+    @functools.cached_property
+    def _noise(self) -> random.Random:
+        return random.Random(f"{self.fleet.seed}/{self.host.name}/{self.jobs}")
+
+    # The Machine
+
+    def identity(self) -> Identity:
+        memlock = int(self.host.figures["memlock"]) if "memlock" in self.host.figures else None
+        return Identity(self.host.name, "6.8.0-simulated", "x86_64", "tenant", 1000, HOME, self.host.cpus, memlock)
+
+    def addresses(self) -> dict[str, str]:
+        rails = {port.interface: f"{self.host.ip(port.rail + 1)}/20" for port in self.host.ports if port.kind == "roce"}
+        return {"lo": "127.0.0.1/8", "docker0": "172.17.0.1/16", "eth0": f"{self.host.ip()}/20", **rails}
+
+    def environment(self) -> Mapping[str, str]:
+        return {"PATH": "/usr/bin", "HOME": HOME, "USER": "tenant"}
+
+    def now(self) -> float:
+        return time.time() + self._ahead
+
+    def sleep(self, seconds: float) -> None:
+        self._ahead += max(seconds, 0)
+
+    def which(self, tool: str, search_path: str) -> str | None:
+        name = posixpath.basename(tool)
+        return posixpath.join("/usr/bin", tool) if name in tools() and name not in self.host.lacks else None
+
+    def execute(
+        self, argv: Sequence[str], *, env: Mapping[str, str], seconds: float, limit: int, stop: Callable[[], bool]
+    ) -> Execution:
+        name = posixpath.basename(argv[0])
+        if argv[1:2] == ["-m"] and "._workloads." in argv[2]:
+            name = f"workload:{argv[2].rpartition('.')[2]}"
+        if name not in tools() or name in self.host.lacks:
+            return Execution(status=None, outcome=Outcome.MISSING)
+        began = self._ahead
+        output = tools()[name].run(self, Call(argv, env, seconds, stop))
+        execution = Execution(output.encode()) if isinstance(output, str) else output
+        if self._ahead - began > seconds:
+            self._ahead = began + seconds
+            return Execution(execution.stdout, execution.stderr, None, Outcome.TIMEOUT)
+        return execution
+
+    def together(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """One after another, each from the same moment."""
+        began, ends, results = self._ahead, [self._ahead], []
+        for call in calls:
+            self._ahead = began
+            results.append(call())
+            ends.append(self._ahead)
+        self._ahead = max(ends)
+        return results
+
+    def detach(self, work: Callable[[], None], *, seconds: float) -> None:
+        began = self._ahead
+        self.remember("job")
+        vars(self).pop("jobs", None)
+        work()
+        self._ahead = began
+
+    def glob(self, pattern: str) -> list[str]:
+        found: list[tuple[str, Any]] = [("", self._tree)]
+        for name in pattern.strip("/").split("/"):
+            found = [(f"{path}/{child}", node[child]) for path, node in found for child in _matches(node, name)]
+        if pattern.startswith(_READ_ONLY):
+            return sorted(path for path, _ in found)
+        root = len(self._real(pattern)) - len(pattern)
+        return sorted({path for path, _ in found} | {path[root:] for path in super().glob(self._real(pattern))})
+
+    def exists(self, path: str) -> bool:
+        return self._node(path) is not None or super().exists(self._real(path))
+
+    def resolve(self, path: str) -> str:
+        return path
+
+    def can_write(self, path: str) -> bool:
+        return self.exists(path) and not path.startswith(_READ_ONLY)
+
+    def free_bytes(self, path: str) -> int:
+        return int(self.host.figures.get(f"free:{path}", 1 << 40))
+
+    def read(self, path: str, limit: int = -1) -> bytes:
+        node = self._node(path)
+        return f"{node}\n".encode() if isinstance(node, str) else super().read(self._real(path), limit)
+
+    def write(self, path: str, content: bytes, *, mode: int = 0o600) -> None:
+        Path(self._real(path)).write_bytes(content)
+
+    def make_folder(self, path: str) -> None:
+        super().make_folder(self._real(path))
+
+    def remove(self, path: str) -> None:
+        super().remove(self._real(path))
+
+    @contextlib.contextmanager
+    def lock(self, path: str, *, shared: bool = False) -> Iterator[bool]:
+        with super().lock(self._real(path), shared=shared) as held:
+            yield held
+
+    def _real(self, path: str) -> str:
+        shared = path.startswith(SHARED_MOUNT) and UNSHARED not in self.host.faults
+        return f"{self.state}/{'shared' if shared else self.host.name}{posixpath.normpath('/' + path.lstrip('/'))}"
+
+    @functools.cached_property
+    def _tree(self) -> dict[str, Any]:
+        tree: dict[str, Any] = {}
+        for path, content in (file for files in every(Files) for file in files.contents(self)):
+            *folders, name = path.strip("/").split("/")
+            functools.reduce(lambda node, folder: node.setdefault(folder, {}), folders, tree)[name] = str(content)
+        return tree
+
+    def _node(self, path: str) -> Any:
+        node: Any = self._tree
+        for name in path.strip("/").split("/"):
+            node = node.get(name) if isinstance(node, dict) else None
+        return node
+
+
+def _matches(node: object, name: str) -> list[str]:
+    if not isinstance(node, dict):
+        return []
+    return [name] if name in node else fnmatch.filter(node, name) if set(name) & set("*?[") else []
+
+
+@functools.lru_cache(maxsize=4096)
+def _uniform(key: str) -> float:
+    return random.Random(key).uniform(-1, 1)

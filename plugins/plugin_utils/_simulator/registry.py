@@ -1,0 +1,83 @@
+"""How a module in `standins` offers its tools, workloads, files and fleets, and how they are found."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ...module_utils._process import Execution
+from .._collection import modules_of
+
+if TYPE_CHECKING:
+    from .machine import SimulatedMachine
+    from .model import Fleet
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Call:
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    seconds: float
+    stop: Callable[[], bool]
+
+
+@dataclass(frozen=True)
+class Tool:
+    """Stands in for a command. It takes time by `machine.sleep`; sleeping past `call.seconds` is a hang."""
+
+    names: tuple[str, ...]
+    run: Callable[[SimulatedMachine, Call], Execution | str]
+
+
+@dataclass(frozen=True)
+class Files:
+    """Gives paths under /proc, /sys and the like, with their contents."""
+
+    contents: Callable[[SimulatedMachine], Iterable[tuple[str, object]]]
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A published case: the fleet's `shape`, as fields of a Spec, and the figures that `pin` then sets on it."""
+
+    name: str
+    shape: Mapping[str, Any]
+    pin: Callable[[Fleet], None]
+
+
+def tool(*names: str) -> Callable[[Callable[[SimulatedMachine, Call], Execution | str]], Tool]:
+    return lambda run: Tool(names, run)
+
+
+def workload(
+    name: str,
+) -> Callable[[Callable[[SimulatedMachine, dict[str, Any], Call], Iterator[dict[str, Any]]]], Tool]:
+    """Stands in for `_workloads/<name>.py`: takes its settings and yields its events."""
+
+    def as_tool(events: Callable[[SimulatedMachine, dict[str, Any], Call], Iterator[dict[str, Any]]]) -> Tool:
+        def run(machine: SimulatedMachine, call: Call) -> str:
+            return "".join(json.dumps(event) + "\n" for event in events(machine, json.loads(call.argv[-1]), call))
+
+        return Tool((f"workload:{name}",), run)
+
+    return as_tool
+
+
+@functools.cache
+def _offered() -> list[object]:
+    modules = modules_of(f"{__name__.rpartition('.')[0]}.standins").values()
+    return list({id(value): value for module in modules for value in vars(module).values()}.values())
+
+
+def every(kind: type[T]) -> list[T]:
+    return [value for value in _offered() if isinstance(value, kind)]
+
+
+@functools.cache
+def tools() -> dict[str, Tool]:
+    return {name: offered for offered in every(Tool) for name in offered.names}

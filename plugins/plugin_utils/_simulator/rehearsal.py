@@ -1,0 +1,68 @@
+"""A whole run on a simulated fleet in this one process: the playbook's steps and the real modules, without Ansible.
+
+It takes a second where the playbook takes twenty, which is what lets tests and benchmarks try every fault.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import json
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from .._evidence.run import Member, Run
+from .._evidence.settings import Settings
+from .._flow.exchange import Exchange, Unreachable
+from .._flow.schedule import schedule
+from .._measurements.inspection import AFTER_LOAD, FIRST
+from .fleet import Spec, build
+from .machine import SimulatedMachine
+from .model import Fleet, Host
+from .standins.system import UNREACHABLE
+
+
+def rehearse(fleet: Spec | Fleet, output: Path, *, sla: str | None = None, **variables: Any) -> Path:
+    """The run's folder, not yet judged. `variables` are the playbook's, without their prefix."""
+    hosts = (build(fleet) if isinstance(fleet, Spec) else fleet).hosts
+    settings = Settings.from_variables({"simulated": True, "reconnect_seconds": 0, **variables})
+    members = [Member(name=name, address=host.ip()) for name, host in hosts.items()]
+    run = Run.create(output, settings, members, sla=sla.encode() if sla else None)
+    with tempfile.TemporaryDirectory(prefix="gpuqual-simulator-") as state:
+
+        def exchanges() -> list[Exchange]:
+            now = Run(run.folder)
+            return [
+                Exchange(now, host, functools.partial(_call, hosts[host.name], Path(state)), {}) for host in now.hosts
+            ]
+
+        def record(step: str, module: str, **options: Any) -> None:
+            for exchange in exchanges():
+                if exchange.worth_asking(step):
+                    exchange.record(step, module, options, seconds=0)
+
+        record(FIRST, "inspect_facts")
+        for stage in settings.stages[1:]:
+            while scheduled := schedule(run.folder, stage, forks=len(hosts)):
+                everyone = exchanges()
+                for exchange in everyone:
+                    exchange.start(scheduled[0].step, exclusive=settings.exclusive)
+                for exchange in everyone:
+                    exchange.collect(scheduled[0].step)
+        record(AFTER_LOAD, "inspect_facts")
+    return run.folder
+
+
+def _call(host: Host, state: Path, module: str, params: Mapping[str, Any], *, seconds: float) -> Mapping[str, Any]:
+    if host.has(UNREACHABLE):
+        raise Unreachable("Connection timed out")
+    service = importlib.import_module(f"....modules.{module}", __name__).SERVICE
+    checked = ArgumentSpecValidator(service.argument_spec).validate(json.loads(json.dumps(params)))
+    if checked.error_messages:
+        raise ValueError(f"{module}: {checked.error_messages}")
+    result: Mapping[str, Any] = service.serve(SimulatedMachine(host, state), checked.validated_parameters)
+    return result

@@ -1,0 +1,136 @@
+"""nvidia-smi, in the shape of driver 580. Its sampling mode belongs to the burn's stand-in."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ....module_utils._process import Execution
+from ..machine import SimulatedMachine
+from ..model import Gpu
+from ..registry import Call, tool, tools
+from . import gpu_faults as faults
+
+_TENANT_MIB = 27_635
+_LIMIT_C = 87
+
+
+@tool("nvidia-smi")
+def nvidia_smi(machine: SimulatedMachine, call: Call) -> Execution | str:
+    """Other questions go to a stand-in named for their first option, such as `nvidia-smi --query-gpu`."""
+    if machine.host.has(faults.BROKEN_DRIVER):
+        return Execution(b"Failed to initialize NVML: Driver/library version mismatch\n", status=18)
+    machine.sleep(1e6 if machine.host.has(faults.HUNG_DRIVER) else 0.3)
+    gpus, question = faults.present(machine), " ".join(call.argv[1:])
+    if machine.host.has(faults.HUNG_DRIVER):
+        return ""
+    if question == "-q -x":
+        return _report(machine, gpus)
+    if question == "topo -m":
+        return _topology(machine, gpus)
+    if question in ("nvlink -s", "nvlink -e"):
+        describe = _link_status if question.endswith("s") else _link_errors
+        linked = [(index, gpu) for index, gpu in enumerate(gpus) if gpu.card.links]
+        return "".join(f"GPU {n}: {gpu.card.name} (UUID: {gpu.uuid})\n{describe(machine, gpu)}" for n, gpu in linked)
+    if question.startswith("--query-gpu=memory.used "):
+        return "".join(f"{_TENANT_MIB * gpu.has(faults.TENANT)}\n" for gpu in gpus)
+    return tools()[f"nvidia-smi {call.argv[1].partition('=')[0]}"].run(machine, call)
+
+
+def _report(machine: SimulatedMachine, gpus: list[Gpu]) -> str:
+    head = _xml({"driver_version": machine.host.driver, "cuda_version": "13.0", "attached_gpus": len(gpus)}, 1)
+    cards = "".join(f'\t<gpu id="0000{gpu.address.upper()}">\n{_xml(_gpu(machine, gpu), 2)}\t</gpu>\n' for gpu in gpus)
+    prologue = '<?xml version="1.0" ?>\n<!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_device_v13.dtd">\n'
+    return f"{prologue}<nvidia_smi_log>\n{head}{cards}</nvidia_smi_log>\n"
+
+
+def _xml(fields: Mapping[str, Any], depth: int) -> str:
+    indent = "\t" * depth
+    return "".join(
+        f"{indent}<{tag}>\n{_xml(value, depth + 1)}{indent}</{tag}>\n"
+        if isinstance(value, dict)
+        else f"{indent}<{tag}>{value}</{tag}>\n"
+        for tag, value in fields.items()
+    )
+
+
+def _gpu(machine: SimulatedMachine, gpu: Gpu) -> dict[str, Any]:
+    card, used = gpu.card, _TENANT_MIB * gpu.has(faults.TENANT)
+    celsius = round(91 if gpu.has(faults.HOT) else machine.figure(gpu, "idle_c", 32, spread=0.15))
+    uncorrected = int(gpu.has(faults.ECC_ERROR) and machine.jobs > 0)
+    tenant = {"process_info": {"pid": 48213, "type": "C", "process_name": "python3", "used_memory": f"{used - 9} MiB"}}
+    generations = {"max_link_gen": card.pcie, "current_link_gen": 1, "max_device_link_gen": card.pcie}
+    widths = {"max_link_width": "16x", "current_link_width": f"{faults.lanes(gpu)}x"}
+    return {
+        "product_name": card.name,
+        "mig_mode": {"current_mig": "Enabled" if gpu.has(faults.MIG) else "Disabled"},
+        "serial": int(gpu.uuid[4:12], 16) + 1_650_000_000_000,
+        "uuid": gpu.uuid,
+        "vbios_version": "96.00.99.00.0D",
+        "gpu_virtualization_mode": {"virtualization_mode": "None"},
+        "gpu_recovery_action": "None",
+        "pci": {
+            "pci_device_id": f"{card.pci_id}10DE",
+            "pci_gpu_link_info": {"pcie_gen": generations, "link_widths": widths},
+        },
+        "fb_memory_usage": {"total": f"{card.memory_mib} MiB", "reserved": "480 MiB", "used": f"{used} MiB"},
+        "ecc_mode": {"current_ecc": "Enabled"},
+        "ecc_errors": {
+            "volatile": _ecc(0, uncorrected),
+            "aggregate": _ecc(gpu.figures.get("corrected", 0), gpu.figures.get("uncorrected", 0) + uncorrected),
+        },
+        "remapped_rows": {
+            "remapped_row_corr": 0,
+            "remapped_row_unc": 0,
+            "remapped_row_pending": "No",
+            "remapped_row_failure": "Yes" if gpu.has(faults.REMAP_FAILED) else "No",
+        },
+        "temperature": {"gpu_temp": f"{celsius} C", "gpu_temp_tlimit": f"{_LIMIT_C - celsius} C"},
+        "gpu_power_readings": {
+            "current_power_limit": f"{card.watts * (0.7 if gpu.has(faults.POWER_CAP) else 1):.2f} W",
+            "default_power_limit": f"{card.watts:.2f} W",
+        },
+        "fabric": {"state": "Completed", "status": "Success"} if card.links else {"state": "N/A", "status": "N/A"},
+        "processes": tenant if used else {},
+    }
+
+
+def _ecc(corrected: float, uncorrected: float) -> dict[str, int]:
+    sram = {"sram_correctable": int(corrected), "sram_uncorrectable_parity": 0, "sram_uncorrectable_secded": 0}
+    return {**sram, "dram_correctable": 0, "dram_uncorrectable": int(uncorrected)}
+
+
+def _topology(machine: SimulatedMachine, gpus: list[Gpu]) -> str:
+    def over_pcie(one: int, other: int) -> str:
+        return "PIX" if one == other else "NODE" if one // 4 == other // 4 else "SYS"
+
+    def between(one: Gpu, other: Gpu) -> str:
+        links = min(faults.links_up(one), faults.links_up(other))
+        return " X " if one is other else f"NV{links}" if links else over_pcie(one.slot, other.slot)
+
+    nics = [port for port in machine.host.ports if port.kind != "efa"]
+    titles = [*(f"GPU{n}" for n in range(len(gpus))), *(f"NIC{n}" for n in range(len(nics)))]
+    lines = ["\t\x1b[4m" + "\t".join([*titles, "CPU Affinity", "NUMA Affinity", "GPU NUMA ID"]) + "\x1b[0m"]
+    for index, gpu in enumerate(gpus):
+        paths = [*(between(gpu, other) for other in gpus), *(over_pcie(gpu.slot, nic.rail) for nic in nics)]
+        node = gpu.slot // 4
+        lines.append("\t".join([f"GPU{index}", *paths, f"{node * 56}-{node * 56 + 55}", str(node), "", "N/A"]))
+    lines += ["", "Legend:", "", "  X    = Self", "", "NIC Legend:", ""]
+    return "\n".join([*lines, *(f"  NIC{n}: {nic.name}" for n, nic in enumerate(nics)), ""])
+
+
+def _link_status(machine: SimulatedMachine, gpu: Gpu) -> str:
+    up = faults.links_up(gpu)
+    if not up:
+        return "NVML: Unable to retrieve NVLink information as all links are inActive\n"
+    return "".join(
+        f"\t Link {n}: {f'{gpu.card.link:g} GB/s' if n < up else '<inactive>'}\n" for n in range(gpu.card.links)
+    )
+
+
+def _link_errors(machine: SimulatedMachine, gpu: Gpu) -> str:
+    crc = 214 * machine.jobs * gpu.has(faults.LINK_ERRORS)
+    return "".join(
+        f"\t Link {n}: Replay Errors: 0\n\t Link {n}: Recovery Errors: 0\n\t Link {n}: CRC Errors: {crc * (n == 3)}\n\n"
+        for n in range(faults.links_up(gpu))
+    )

@@ -1,0 +1,1 @@
+"""The contract: a file typed by hand, read into a model."""

@@ -1,0 +1,117 @@
+"""From the bytes of a YAML or JSON file to plain text values that remember their lines.
+
+Scalars stay text, so YAML's own guesses (`1:1` is 61, `no` is false) never apply: each field reads its own.
+"""
+
+from __future__ import annotations
+
+import codecs
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+MAX_BYTES = 256 * 1024
+MAX_DEPTH = 8
+MAX_VALUES = 10_000
+_BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+# What word processors make of spaces, quotes and hyphens.
+_TYPOGRAPHY = str.maketrans("\u00a0\u202f\u2009\u201c\u201d\u2018\u2019\u2011\u2013", "   \"\"''--", "\u200b\ufeff\x1a")
+
+Location = tuple[str | int, ...]
+
+
+class Unreadable(Exception):
+    def __init__(self, problem: str, line: int | None = None) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+@dataclass
+class Document:
+    value: Any = None
+    lines: dict[Location, int] = field(default_factory=dict)
+
+    def line(self, location: Location) -> int | None:
+        return next((self.lines[location[:n]] for n in range(len(location), 0, -1) if location[:n] in self.lines), None)
+
+
+def decode(raw: bytes) -> str:
+    """Text as editors on any system save it."""
+    encoding = next((name for bom, name in _BOMS.items() if raw.startswith(bom)), None)
+    if encoding is None and b"\0" in raw[:2]:
+        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    for attempt in [encoding] if encoding else ["utf-8-sig", "cp1252"]:
+        try:
+            return raw.decode(attempt).replace("\r\n", "\n").replace("\r", "\n")
+        except UnicodeDecodeError:
+            continue
+    raise Unreadable("this is not a text file")
+
+
+def read(raw: bytes) -> Document:
+    if len(raw) > MAX_BYTES:
+        raise Unreadable(f"the file is over the limit of {MAX_BYTES // 1024} KiB")
+    text = decode(raw).translate(_TYPOGRAPHY).expandtabs(2)
+    document = Document()
+    try:
+        _check_shape(text)
+        roots = [root for root in yaml.compose_all(text, yaml.BaseLoader) if root.value]
+    except yaml.MarkedYAMLError as error:
+        raise Unreadable(_explain(error, text), error.problem_mark and error.problem_mark.line + 1) from None
+    except yaml.YAMLError:
+        raise Unreadable("this is not a text file") from None
+    if len(roots) > 1:
+        raise Unreadable("a second document starts here; an SLA is one", roots[1].start_mark.line + 1)
+    if roots:
+        document.value = _plain(roots[0], (), document.lines)
+    elif text.split() == ["{}"]:
+        document.value = {}
+    return document
+
+
+def _check_shape(text: str) -> None:
+    """Refuse deep nesting while scanning, before anything is built of it."""
+    depth = 0
+    for event in yaml.parse(text, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise Unreadable(f"nested more than {MAX_DEPTH} deep", event.start_mark and event.start_mark.line + 1)
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
+    line = text.split("\n")[error.problem_mark.line] if error.problem_mark else ""
+    hint = "; put a value that starts with > in quotes, or write ≥" if ": >" in line else ""
+    return f"this is not valid YAML or JSON ({error.problem}){hint}"
+
+
+def _plain(node: yaml.Node, at: Location, lines: dict[Location, int]) -> Any:
+    line = node.start_mark.line + 1
+    lines.setdefault(at, line)
+    if len(lines) > MAX_VALUES or len(at) > MAX_DEPTH:  # aliases multiply, and may point at themselves
+        raise Unreadable(f"with its aliases expanded, it is over {MAX_VALUES:,} values or {MAX_DEPTH} levels", line)
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, (*at, index), lines) for index, item in enumerate(node.value)]
+    if isinstance(node, yaml.ScalarNode):
+        return None if not node.style and node.value.lower() in ("", "~", "null") else _joined(node.value).strip()
+    mapping = {}
+    for key_node, value in node.value:
+        line = key_node.start_mark.line + 1
+        if not isinstance(key_node, yaml.ScalarNode):
+            raise Unreadable("a key must be a word; put a value that starts with { in quotes", line)
+        key = key_node.value.strip().lower()
+        if key in mapping:
+            raise Unreadable(f"{key} is given twice, here and on line {lines[*at, key]}; keep one", line)
+        lines[*at, key] = line
+        mapping[key] = _plain(value, (*at, key), lines)
+    return mapping
+
+
+def _joined(text: str) -> str:
+    """JSON writes a rare character as two escapes, which YAML reads as two halves."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,113 @@
+"""The kinds of value that an SLA holds: how each is read from text, and how it is written back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PlainSerializer
+
+from .._errors import nearest
+from .._gpus import names
+from . import quantities
+
+_FABRICS = {"infiniband": "infiniband", "ib": "infiniband", "roce": "roce", "rocev2": "roce", "efa": "efa"}
+_FABRICS |= {"awsefa": "efa", "ethernet": "ethernet", "tcp": "ethernet", "none": "none", "no": "none"}
+_FLAGS = {"true": True, "yes": True, "on": True, "y": True, "false": False, "no": False, "off": False, "n": False}
+_FASTEST_PORT_GBIT_S = 1600
+CURRENCY_SIGNS = {"$": "USD", "€": "EUR", "£": "GBP", "₹": "INR"}
+
+
+def _from_text(read: Callable[[str], Any]) -> BeforeValidator:
+    def validate(value: Any) -> Any:
+        if isinstance(value, dict | list):
+            raise ValueError("expected one value here")
+        return read(str(value))
+
+    return BeforeValidator(validate)
+
+
+def _written_in(unit: str) -> PlainSerializer:
+    return PlainSerializer(lambda value: value if isinstance(value, bool) else quantities.spelt(value, unit))
+
+
+def _at_least(text: str, unit: str) -> float:
+    bound, rest = quantities.without_bound(text)
+    if bound == "ceiling":
+        raise ValueError(f"'{text}' is a ceiling, but this is the least that was ordered")
+    return quantities.convert(rest, unit)
+
+
+def _count(text: str) -> int:
+    value = quantities.number(text)
+    if value != int(value):
+        raise ValueError(f"'{text}' is not a whole number")
+    return int(value)
+
+
+def _flag(text: str) -> bool:
+    if text.lower() not in _FLAGS:
+        raise ValueError(f"'{text}' is neither true nor false")
+    return _FLAGS[text.lower()]
+
+
+def _fabric(text: str) -> str:
+    word = re.sub(r"\b[hnxe]dr\b|[\W_]", "", text.lower())
+    if word not in _FABRICS:
+        raise ValueError(f"'{text}' is not a fabric; {nearest(word, set(_FABRICS.values()))}")
+    return _FABRICS[word]
+
+
+def _port_rate(text: str) -> float:
+    rate = _at_least(text, "Gb/s")
+    if rate > _FASTEST_PORT_GBIT_S:
+        raise ValueError(f"'{text}' is {rate:g} Gb/s, which no port does: give one port's rate, in bits (Gb/s)")
+    return rate
+
+
+def _nvlink(text: str) -> float | bool:
+    return _FLAGS.get(text.lower(), False) if text.lower() in (*_FLAGS, "none") else _at_least(text, "GB/s")
+
+
+def _ratio(text: str) -> float:
+    if re.fullmatch(r"non-?blocking|none", text.lower()):
+        return 1.0
+    parts = [quantities.number(part) for part in text.split(":")]
+    if len(parts) != 2 or not 0 < parts[1] <= parts[0]:
+        raise ValueError(f"'{text}' is not a ratio like 1:1 or 3:1, with the larger number first")
+    return parts[0] / parts[1]
+
+
+def _price(text: str) -> float:
+    return quantities.number(re.sub(rf"^(?:US)?[{''.join(CURRENCY_SIGNS)}]|[{''.join(CURRENCY_SIGNS)}]$", "", text))
+
+
+def _currency(text: str) -> str:
+    code = CURRENCY_SIGNS.get(text, text.upper())
+    if not re.fullmatch(r"[A-Z]{3}", code):
+        raise ValueError(f"'{text}' is not a three-letter currency code, such as USD")
+    return code
+
+
+def _absolute(text: str) -> str:
+    if not text.startswith("/") or "\0" in text:
+        raise ValueError(f"'{text}' is not an absolute path")
+    return text.rstrip("/") or "/"
+
+
+Text = Annotated[str, Field(min_length=1, max_length=500), _from_text(str)]
+Flag = Annotated[bool, _from_text(_flag)]
+Count = Annotated[int, Field(ge=1, le=100_000), _from_text(_count)]
+Hours = Annotated[float, _from_text(lambda text: quantities.convert(text, "h"))]
+Percent = Annotated[float, Field(le=100), _from_text(lambda text: _at_least(text, "%")), _written_in("%")]
+Gigabytes = Annotated[float, Field(gt=0), _from_text(lambda text: _at_least(text, "GB")), _written_in("GB")]
+Bytes = Annotated[float, Field(gt=0), _from_text(lambda text: quantities.convert(text, "B")), _written_in("B")]
+PortRate = Annotated[float, Field(gt=0), _from_text(_port_rate), _written_in("Gb/s")]
+Nvlink = Annotated[bool | float, _from_text(_nvlink), _written_in("GB/s")]
+Ratio = Annotated[float, _from_text(_ratio), PlainSerializer(lambda value: f"{value:.12g}:1")]
+Fabric = Annotated[Literal["infiniband", "roce", "efa", "ethernet", "none"], _from_text(_fabric)]
+GpuName = Annotated[Text, _from_text(lambda text: names.read_order(text).label)]
+Price = Annotated[float, _from_text(_price)]
+Currency = Annotated[str, _from_text(_currency)]
+AbsolutePath = Annotated[str, _from_text(_absolute)]

@@ -1,0 +1,35 @@
+---
+# What was promised. Every key is optional: change what your contract states, and delete the rest.
+# Check this file with: gpuqual sla check FILE
+provider: Example Cloud
+
+order:
+  nodes: 2
+  gpus_per_node: 8
+  gpu: H100 SXM             # a bare H100 would also accept the slower PCIe card
+  nvlink: 900 GB/s          # as providers quote it: every link, both directions
+  fabric: infiniband        # infiniband, roce, efa, ethernet or none
+  ports_per_node: 8
+  port_rate: 400 Gb/s       # GB/s is bytes and Gb/s is bits
+  # oversubscription: "1:1"
+  # cpus_per_node: 96       # logical CPUs
+  # memory_per_node: 2 TB
+  # storage: {path: /mnt/shared, shared: true}
+
+# The contract's figures, by check id; `gpuqual checks` lists them. A check that is left out uses its reference.
+targets:
+  fleet.fit: 100%           # the share of GPUs that must pass
+  # nccl.intra_node: 350 GB/s
+  # nccl.inter_node: {value: 300 GB/s, size: 64 MB, dtype: bf16}
+  # rdma.bandwidth: 80%     # of the port's rate
+  # kernel.xid: required    # no figure, but it must be judged
+
+# Faults that you know of and accept.
+# waivers:
+#   - {check: gpu.ecc, where: node1/gpu7, reason: replacement booked}
+
+# What the contract says besides. Gaps here warn.
+# terms: {uptime: 99.9%, credits: true, network_in_writing: true, topology: leaf-spine, root_ssh: true, trial_hours: 24}
+
+# With no prices, the report leaves money out.
+# prices: {gpu_hour: 3.99, kwh: 0.10, currency: USD, rental_hours: 1.5}

@@ -1,0 +1,68 @@
+"""Judge a stored run. This is a pure function of the run folder and the SLA."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._checks import registry
+from .._checks.registry import FLEET_FIT, Ruling
+from .._checks.results import FLEET, Result, Status
+from .._evidence.run import Host, Run
+from .._measurements import inspection, ports
+from .._measurements.case import Case, commonest, optional
+from .._sla import reader
+from .._sla.model import Sla
+from .rules import Decision, Fitness, Seats, decide
+
+
+@dataclass(frozen=True)
+class Judgement:
+    case: Case
+    rulings: list[Ruling]
+    decision: Decision
+
+
+def read_sla(path: Path) -> tuple[bytes, Sla]:
+    """The file as it is, to keep with a run, and what it says."""
+    raw = reader.file_bytes(path)
+    return raw, reader.read(raw, name=str(path), scales=registry.scales())
+
+
+def open_case(folder: Path, sla: Path | None = None) -> Case:
+    """With the run's own SLA, unless another is given."""
+    run = Run(folder)
+    chosen = sla or run.sla_file
+    return Case(run, read_sla(chosen)[1] if chosen else None)
+
+
+def judge(case: Case) -> Judgement:
+    rulings, fleet = registry.apply(case), _seats(case)
+    target = case.sla.targets.get(FLEET_FIT.id)
+    fit_percent = 100.0 if target is None or target.value is None else target.value
+    waived = any(ruling.check.id == "order.nodes" and ruling.status is Status.WAIVED for ruling in rulings)
+    unlisted = 0 if waived else max((case.order.nodes or 0) - len(fleet), 0)
+    undelivered = unlisted * (case.order.gpus_per_node or commonest(seats.count for seats in fleet) or 1)
+    decision = decide(rulings, fleet, fit_percent=fit_percent, undelivered=undelivered)
+    fit = _fit_result(decision, fit_percent, "from the SLA" if target else "all of them")
+    return Judgement(case, [*rulings, Ruling(FLEET_FIT, True, [fit])], decision)
+
+
+def _seats(case: Case) -> list[Seats]:
+    def seats(host: Host) -> Seats:
+        found = optional(inspection.gpus, host)
+        behind = functools.partial(ports.gpus_behind, case, host)
+        return Seats(host.name, inspection.expected_gpus(case, host)[0], None if found is None else len(found), behind)
+
+    probed = {host.name: seats(host) for host in case.hosts}
+    usual = case.order.gpus_per_node or commonest(host.count for host in probed.values()) or 1
+    return [probed.get(member.name) or Seats(member.name, usual, None) for member in case.run.scope.hosts]
+
+
+def _fit_result(decision: Decision, fit_percent: float, source: str) -> Result:
+    fit, failed, unjudged = map(decision.tally, Fitness)
+    share = 100 * fit / max(decision.total, 1)
+    message = f"{fit:,} of {decision.total:,} GPUs are fit, {failed:,} failed and {unjudged:,} could not be judged"
+    message += f"; floor {fit_percent:g}%, {source}"
+    return Result(FLEET, decision.fit_status, message, value=share, unit="%", target=fit_percent, source=source)

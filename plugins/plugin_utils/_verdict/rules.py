@@ -1,0 +1,127 @@
+"""The verdict rules, as a pure function of the checks' rulings and of which GPUs there should be."""
+
+from __future__ import annotations
+
+import enum
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from .._checks.registry import Ruling
+from .._checks.results import FLEET, Part, Status
+
+
+class Verdict(enum.StrEnum):
+    ACCEPT = "accept"
+    REJECT = "reject"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Fitness(enum.StrEnum):
+    FIT = "fit"
+    FAILED = "failed"
+    UNJUDGED = "unjudged"
+
+
+@dataclass(frozen=True)
+class Seats:
+    """The GPUs that one host should have. `seen` is None if it did not say which it has.
+
+    `behind` gives the GPUs that depend on one of its ports.
+    """
+
+    host: str
+    expected: int
+    seen: int | None
+    behind: Callable[[str], Iterable[int]] = field(default=lambda port: (), compare=False)
+
+    @property
+    def count(self) -> int:
+        return max(self.expected, self.seen or 0, 1)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`gpus` holds every seat of every listed host. `undelivered` were ordered on hosts that are not even listed."""
+
+    verdict: Verdict
+    gpus: dict[Part, Fitness]
+    undelivered: int
+    fleet_failures: list[str]
+    fit_status: Status
+
+    def tally(self, fitness: Fitness) -> int:
+        return Counter(self.gpus.values())[fitness] + (self.undelivered if fitness is Fitness.UNJUDGED else 0)
+
+    @property
+    def total(self) -> int:
+        return len(self.gpus) + self.undelivered
+
+
+def decide(rulings: Sequence[Ruling], fleet: Sequence[Seats], *, fit_percent: float, undelivered: int = 0) -> Decision:
+    hosts = {seats.host: seats for seats in fleet}
+    gpus = {Part(seats.host, gpu): Fitness.FIT for seats in fleet for gpu in range(seats.count)}
+    unjudged, failed, fleet_failures, fleet_open = _sort_results(rulings)
+    for part in _gpus_of({Part(host) for host in hosts} if fleet_open else unjudged, hosts):
+        gpus[part] = Fitness.UNJUDGED
+    for part in _gpus_of(failed, hosts):
+        gpus[part] = Fitness.FAILED
+    _settle_absent(gpus, rulings, fleet)
+
+    tally, needed = Counter(gpus.values()), fit_percent / 100 * (len(gpus) + undelivered) - 1e-9
+    if len(gpus) + undelivered - tally[Fitness.FAILED] < needed:
+        fit_status = Status.FAIL
+    else:
+        fit_status = Status.PASS if tally[Fitness.FIT] >= max(needed, 1) else Status.UNKNOWN
+    by_fit = {Status.FAIL: Verdict.REJECT, Status.PASS: Verdict.ACCEPT, Status.UNKNOWN: Verdict.INCONCLUSIVE}
+    verdict = Verdict.REJECT if fleet_failures else by_fit[fit_status]
+    return Decision(verdict, gpus, undelivered, fleet_failures, fit_status)
+
+
+def _sort_results(rulings: Sequence[Ruling]) -> tuple[set[Part], set[Part], list[str], bool]:
+    """The parts left unjudged, the parts that failed, the fleet-wide failures, and whether the fleet is unjudged."""
+    unjudged: set[Part] = set()
+    failed: set[Part] = set()
+    fleet_failures, fleet_open = [], False
+    for ruling in rulings:
+        for result in ruling.results:
+            if result.status is Status.FAIL:
+                failed.update(result.where.parts)
+                if ruling.check.fleet_wide or result.where == FLEET:
+                    fleet_failures.append(ruling.check.id)
+            elif ruling.required and result.status in (Status.UNKNOWN, Status.NOT_RUN):
+                unjudged.update(result.where.parts)
+                fleet_open |= result.where == FLEET
+    return unjudged, failed, list(dict.fromkeys(fleet_failures)), fleet_open
+
+
+def _gpus_of(parts: Iterable[Part], hosts: dict[str, Seats]) -> Iterator[Part]:
+    for part in parts:
+        seats = hosts[part.host]
+        if part.gpu is not None:
+            yield part
+        else:
+            behind = list(seats.behind(part.device)) if part.device else []
+            yield from (Part(part.host, gpu) for gpu in behind or range(seats.count))
+
+
+def _settle_absent(gpus: dict[Part, Fitness], rulings: Sequence[Ruling], fleet: Sequence[Seats]) -> None:
+    """A GPU that is missing from a host that answered has failed; if that was waived, it is not counted at all."""
+    claims: dict[str, set[Status]] = {}
+    for ruling in rulings:
+        for result in ruling.results:
+            if not result.where.parts and result.where != FLEET:
+                claims.setdefault(result.where.name, set()).add(result.status)
+    for seats in fleet:
+        claimed = claims.get(seats.host, set())
+        if seats.seen is None:  # no waiver can make a GPU fit that was never seen
+            unseen = (Part(seats.host, gpu) for gpu in range(seats.count))
+            gpus.update({part: Fitness.UNJUDGED for part in unseen if gpus[part] is Fitness.FIT})
+            continue
+        # The log may tell of a lost GPU that neither the order nor the bus does.
+        last = max(seats.count, seats.seen + (Status.FAIL in claimed))
+        for gpu in range(seats.seen, last):
+            if claimed == {Status.WAIVED}:
+                del gpus[Part(seats.host, gpu)]
+            else:
+                gpus[Part(seats.host, gpu)] = Fitness.FAILED if seats.expected or claimed else Fitness.UNJUDGED

@@ -1,0 +1,37 @@
+"""Numbers, durations and lists as people read them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+
+def figure(value: float, unit: str = "") -> str:
+    """Three significant digits, and no exponent for ordinary sizes: `12.6 GB/s`, `3,019 GB/s`, `67%`."""
+    digits = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{digits}{unit}" if unit in ("", "%") else f"{digits} {unit}"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours:,} h {minutes} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def some(names: Sequence[str], most: int = 4) -> str:
+    """`node1, node2, node3 and 197 more`"""
+    if len(names) <= most:
+        return ", ".join(names)
+    return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
+
+
+def printable(text: str) -> str:
+    """Text from a host, with terminal escapes, line breaks and direction overrides spelt out."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
