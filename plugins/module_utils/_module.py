@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import resource
 from typing import Any, Mapping, Protocol
 
 from ansible.module_utils.basic import AnsibleModule
@@ -26,7 +27,14 @@ class _Unlogged(AnsibleModule):
 
 def run(service: Servable) -> None:
     module = _Unlogged(argument_spec=service.argument_spec, supports_check_mode=not service.loads)
+    _allow_locked_memory()
     result = service.serve(_machine.Machine(), module.params)
     if result.pop("failed", False):
         module.fail_json(**result)
     module.exit_json(**result)
+
+
+def _allow_locked_memory() -> None:
+    """RDMA pins its buffers, and the soft limit of an SSH session is often far below what the user may have."""
+    _, hard = resource.getrlimit(resource.RLIMIT_MEMLOCK)
+    resource.setrlimit(resource.RLIMIT_MEMLOCK, (hard, hard))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, get_args
 
@@ -51,6 +52,8 @@ class Settings(BaseModel):
     dcgm: bool = False
     pairing_seconds: float = Field(default=0, ge=0)
     mpi_arguments: str = ""
+    fabric_interface: str | None = None
+    fabric_port: int = Field(default=21000, ge=1024, le=60000)
     fabric_scan: bool = False
 
     @model_validator(mode="before")
@@ -65,6 +68,12 @@ class Settings(BaseModel):
     @classmethod
     def _in_order(cls, stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
         return tuple(stage for stage in STAGES if stage in ("inspect", *stages))
+
+    @field_validator("mpi_arguments")
+    @classmethod
+    def _as_a_shell_would_split(cls, arguments: str) -> str:
+        shlex.split(arguments)
+        return arguments
 
     @classmethod
     def from_variables(cls, given: Mapping[str, Any]) -> Settings:
