@@ -56,7 +56,8 @@ class CallbackModule(CallbackBase):
         if self._judged:
             from ..plugin_utils._reports import publish, terminal  # needs pydantic, which the first task asks for
 
-            location = self._judged / publish.FRONT_PAGE
+            latest = self._judged.with_name("latest")
+            location = (latest if latest.resolve() == self._judged.resolve() else self._judged) / publish.FRONT_PAGE
             verdict = terminal.render(publish.load(self._judged), colour=terminal.wants_colour(), location=location)
             self._display.display(f"\n{verdict}")
 

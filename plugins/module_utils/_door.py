@@ -98,7 +98,7 @@ class Door:
         return self.run(name, argv, seconds=seconds, env={**(env or {}), "PYTHONPATH": search_path}, stop=stop)
 
     def keep_payload(self, folder: str) -> None:
-        """Give workloads a copy of our own code. Ansible's archive goes when the module ends, and has a start-up hook."""
+        """Give workloads a copy of our own code. Ansible's archive goes with the module, and has a start-up hook."""
         if self.payload.endswith(".zip"):
             copy = io.BytesIO()
             with zipfile.ZipFile(self.payload) as payload, zipfile.ZipFile(copy, "w") as ours:

@@ -103,7 +103,7 @@ def resources(judge: Judge, host: Host) -> Result:
     "contract.terms",
     "inspect",
     meaning="The contract gives a footing for a dispute.",
-    reference="Warns only, when `terms` is given and lacks bandwidth in writing, credits, topology, root SSH or a trial.",
+    reference="Warns only, when `terms` lacks bandwidth in writing, credits, topology, root SSH or a trial.",
     impact="A shortfall that the contract does not cover earns no refund.",
     action="Ask for these in writing before you sign or renew.",
 ).whole_fleet

@@ -58,7 +58,8 @@ def driver(judge: Judge, host: Host) -> Iterator[Result]:
 def _broken(host: Host, step: Step) -> str | None:
     capture = step.capture(inspect.GPUS)
     ran_badly = not capture.ok and capture.outcome in (Outcome.EXITED, Outcome.TIMEOUT)
-    if not ran_badly or optional(inspection.driver_report, host, step) or not inspection.system(host).driver_loaded:
+    report = optional(inspection.driver_report, host, step)
+    if report or not ran_badly or not inspection.system(host).driver_loaded:
         return None
     if _OUR_SETUP.search(capture.stdout + capture.stderr):
         return None
@@ -159,9 +160,9 @@ def _against_order(gpu: Gpu, described: str, words: str) -> Result | None:
         return failed(gpu, f"{described}{form} is not the {words} that was ordered", gpu.evidence)
     if ordered.models and not known:
         return warned(gpu, f"{described} is a variant with no data, so it may not be the {words} ordered", gpu.evidence)
-    if len({variant.form for variant in ordered.models}) > 1:
+    if ordered.doubt:
         action = "Have the contract name the variant: they differ widely in speed."
-        return warned(gpu, f"{described}; the order does not say which {family}", gpu.evidence, action)
+        return warned(gpu, f"{described}; {ordered.doubt}", gpu.evidence, action)
     return None
 
 

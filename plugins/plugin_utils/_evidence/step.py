@@ -98,6 +98,8 @@ class Step:
             return Missing(f"the run was interrupted during {self.name}", "Run it again.", self.cite())
         if state == "unreachable":
             cure = "Check the address, the user and the key, or ask the provider whether the host is up."
+            if "Host key verification failed" in reason:
+                cure = "Add its key to known_hosts, or pass --ssh-common-args='-o StrictHostKeyChecking=accept-new'."
             return Missing(f"unreachable: {reason}", cure, self.cite())
         cause, _, cure = (otherwise if state == "ok" else reason).partition(". ")
         return Missing(cause.rstrip("."), cure, self.cite())

@@ -23,6 +23,13 @@ class Ordered:
     family: str | None
     models: tuple[Model, ...]
 
+    @property
+    def doubt(self) -> str | None:
+        """What these words leave open."""
+        if self.family is None:
+            return f"{self.label} is not a model that gpuqual knows, so it is held against the card's name alone"
+        return f"the order does not say which {self.family}" if len({model.form for model in self.models}) > 1 else None
+
 
 def _words(name: str) -> str:
     return " ".join(re.findall(r"[A-Z0-9]+", name.upper()))

@@ -8,14 +8,14 @@ from .._checks import gpu_host_link, gpu_memory, nvlink
 from .._checks.results import Part
 from .._evidence.run import Host
 from .._measurements import inspection
-from .._measurements.case import Case, optional
+from .._measurements.case import Case, available, optional
 from .._measurements.transfers import FIRST, RETEST
 from .rounds import Round, has_run, to_retest
 
 
 def plan(case: Case) -> Round | None:
     if not has_run(case, FIRST):
-        hosts = [host for host in case.hosts if host.answering and optional(inspection.gpus, host)]
+        hosts = [host for host, gpus in available(inspection.gpus, case.hosts) if gpus and host.answering]
         return _round(FIRST, "copies in, to and between GPUs", {host: _everything(host) for host in hosts})
     if has_run(case, RETEST):
         return None

@@ -50,6 +50,7 @@ def render(report: Report, *, colour: bool, location: Path | None = None) -> str
 
 
 def shortest(path: Path) -> str:
+    """From the working directory, where that is shorter."""
     return printable(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
 
 

@@ -35,10 +35,13 @@ def faults() -> dict[str, Fault]:
     return {fault.name: fault for fault in sorted(every(Fault), key=lambda fault: fault.name)}
 
 
+def replays() -> dict[str, Replay]:
+    return {replay.name: replay for replay in sorted(every(Replay), key=lambda replay: replay.name)}
+
+
 def build(spec: Spec) -> Fleet:
-    replays = {replay.name: replay for replay in every(Replay)}
     if spec.case:
-        spec = dataclasses.replace(spec, **replays[_choice("case", spec.case, list(replays))].shape)
+        spec = dataclasses.replace(spec, **replays()[_choice("case", spec.case, list(replays()))].shape)
     _choice("gpu", spec.gpu, list(CARDS))
     _choice("fabric", spec.fabric, FABRICS)
     if not (1 <= spec.nodes <= MOST_NODES and 1 <= spec.gpus <= 8):
@@ -46,7 +49,7 @@ def build(spec: Spec) -> Fleet:
     fleet = Fleet(where="fleet", seed=spec.seed)
     fleet.hosts = {f"node{number}": _host(fleet, number, spec) for number in range(1, spec.nodes + 1)}
     if spec.case:
-        replays[spec.case].pin(fleet)
+        replays()[spec.case].pin(fleet)
     for fault, part in [_locate(fleet, planted) for planted in spec.faults]:
         part.faults.add(fault.name)
         if fault.apply:
@@ -58,7 +61,8 @@ def parts(fleet: Fleet, kind: str) -> Iterator[Part]:
     if kind == "fleet":
         yield fleet
     for host in fleet.hosts.values():
-        yield from {"host": [host], "gpu": host.gpus, "port": host.ports}.get(kind, [])
+        by_kind: dict[str, Sequence[Part]] = {"host": [host], "gpu": host.gpus, "port": host.ports}
+        yield from by_kind.get(kind, [])
 
 
 def example(fault: Fault) -> str:

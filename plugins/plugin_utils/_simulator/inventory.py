@@ -17,19 +17,29 @@ from .standins.system import UNREACHABLE
 
 def host_variables(spec: Spec, state: Path) -> dict[str, dict[str, Any]]:
     """Set the fleet up in the empty folder `state`."""
-    fleet, script = build(spec), state / "python"
+    fleet = build(spec)
     (state / interpreter.SPEC).write_text(json.dumps(dataclasses.asdict(spec)))
-    command = shlex.join([sys.executable, "-m", interpreter.__name__, str(state)])
-    script.write_text(f'PYTHONPATH={shlex.quote(str(_collection.SEARCH_PATH))}:"$PYTHONPATH" exec {command} "$@"\n')
     alive = {"ansible_connection": "local"}
     dead = {"ansible_connection": "ssh", "ansible_ssh_common_args": "-o ProxyCommand=false"}  # contacts nothing
     return {
         name: {
             **(dead if host.has(UNREACHABLE) else alive),
             "ansible_host": host.ip(),
-            "ansible_python_interpreter": f"/bin/sh {shlex.quote(str(script))} {name}",
+            "ansible_python_interpreter": str(_python(state, name)),
             "ansible_become": False,
             "gpuqual_simulated": True,
         }
         for name, host in fleet.hosts.items()
     }
+
+
+def _python(state: Path, host: str) -> Path:
+    """A script for each host, because Ansible takes the interpreter as one word."""
+    script, command = (
+        state / f"python-{host}",
+        shlex.join([sys.executable, "-m", interpreter.__name__, str(state), host]),
+    )
+    search_path = shlex.quote(str(_collection.SEARCH_PATH))
+    script.write_text(f'#!/bin/sh\nPYTHONPATH={search_path}${{PYTHONPATH:+:$PYTHONPATH}} exec {command} "$@"\n')
+    script.chmod(0o700)
+    return script

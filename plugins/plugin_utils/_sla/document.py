@@ -63,7 +63,7 @@ def read(raw: bytes) -> Document:
         _check_shape(text)
         roots = [root for root in yaml.compose_all(text, yaml.BaseLoader) if root.value]
     except yaml.MarkedYAMLError as error:
-        raise Unreadable(_explain(error, text), error.problem_mark and error.problem_mark.line + 1) from None
+        raise Unreadable(_explain(error, text), _line(error.problem_mark)) from None
     except yaml.YAMLError:
         raise Unreadable("this is not a text file") from None
     if len(roots) > 1:
@@ -81,7 +81,11 @@ def _check_shape(text: str) -> None:
     for event in yaml.parse(text, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
-            raise Unreadable(f"nested more than {MAX_DEPTH} deep", event.start_mark and event.start_mark.line + 1)
+            raise Unreadable(f"nested more than {MAX_DEPTH} deep", _line(event.start_mark))
+
+
+def _line(mark: Any) -> int | None:
+    return mark.line + 1 if mark else None
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:

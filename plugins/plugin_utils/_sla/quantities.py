@@ -86,7 +86,7 @@ def convert(text: str, into: str) -> float:
 
 
 def is_share(text: str) -> bool:
-    return text.strip().lower().endswith(("%", "％", "percent"))
+    return unicodedata.normalize("NFKC", text).strip().lower().endswith(("%", "percent"))
 
 
 def spelt(value: float, unit: str) -> str:

@@ -1,0 +1,50 @@
+# Each target does its own set-up, on a machine that has only Python and make.
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test lab slow gpu lint docs
+
+demo: .venv/.product
+	$(BIN)/gpuqual demo --sla examples/sla.yml
+	@echo; echo "Now plant a fault: $(BIN)/gpuqual demo --sla examples/sla.yml --fault slow-port:node3/mlx5_2"
+
+test: .venv/.with-test
+	$(PYTEST) -n auto --maxprocesses 8 $(ARGS)
+
+lab: .venv/.lab
+	$(PYTEST) -m 'lab and not slow' $(ARGS)
+
+slow: .venv/.lab
+	$(PYTEST) -m slow $(ARGS)
+
+gpu: .venv/.with-test
+	$(PYTEST) -m gpu -s tests/gpu $(ARGS)
+
+lint: .venv/.with-lint .venv/.with-torch
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/ansible-lint
+
+docs: .venv/.product
+	$(BIN)/gpuqual checks --markdown > docs/checks.md
+	$(BIN)/python -m ansible_collections.gpuqual.cluster.plugins.plugin_utils._reports.schema > docs/report.schema.json
+
+.venv/.product: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gpuqual needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.PRECIOUS: .venv/.with-%
+.venv/.with-%: .venv/.product
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
+
+.venv/.lab: tests/lab/packages.txt .venv/.with-test .venv/.with-lab .venv/.with-torch
+	@test "$$(id -u)" = 0 || { echo "The lab needs root, on Debian or Ubuntu."; exit 2; }
+	apt-get update -qq
+	DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$(grep -v '^#' $<) > /dev/null
+	@touch $@

@@ -1,0 +1,49 @@
+"""Judge a stored run again, offline. The run is never altered."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+from pathlib import Path
+
+from .._errors import BadInput
+from .._evidence import files
+from .._evidence.run import EVIDENCE, SCOPE, SLA, Run
+from .._reports import publish, terminal
+from .._reports.build import build
+from .._verdict.judgement import judge, open_case, read_sla
+from .status import Exit
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN", help="a run folder, such as runs/latest")
+    parser.add_argument("--sla", type=Path, metavar="FILE", help="default: the run's own")
+    parser.add_argument("--json", action="store_true", help="print report.json")
+    parser.add_argument("--output", type=Path, metavar="DIR", help="make this a copy of the run, with new reports")
+
+
+def execute(arguments: argparse.Namespace) -> Exit:
+    if arguments.output:
+        _copy(Run(arguments.run), arguments.output, arguments.sla)
+        report, location = publish.publish(arguments.output), arguments.output / publish.FRONT_PAGE
+    else:
+        report, location = build(judge(open_case(arguments.run, arguments.sla))), None
+    if arguments.json:
+        print(report.model_dump_json(indent=1))
+    else:
+        print(terminal.render(report, colour=terminal.wants_colour(), location=location))
+    return Exit.of(report.verdict)
+
+
+def _copy(run: Run, target: Path, sla: Path | None) -> None:
+    """The evidence goes along, so that the new report's links and hashes hold."""
+    chosen = sla or run.sla_file
+    contract = read_sla(chosen)[0] if chosen else None
+    if target.resolve().is_relative_to(run.folder.resolve()):
+        raise BadInput(f"{target} is in the run itself, which is never altered; choose another --output")
+    if target.exists() and any(target.iterdir()):
+        raise BadInput(f"{target} is not empty; choose another --output")
+    shutil.copytree(run.folder / EVIDENCE, target / EVIDENCE, symlinks=True)
+    shutil.copyfile(run.folder / SCOPE, target / SCOPE)
+    if contract is not None:
+        files.write(target / SLA, contract)

@@ -1,0 +1,101 @@
+"""Run the qualify playbook through ansible-runner, for `run` and `demo`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shlex
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from .. import _collection
+from .._errors import BadInput
+from .._evidence.settings import PREFIX, PROFILES
+from .._reports import terminal
+from .._verdict.judgement import read_sla
+from .status import Exit
+
+#: A fork costs about 100 MB, and mostly waits on its host.
+_FORKS_PER_CPU = 16
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--sla", type=Path, metavar="FILE", help="the contract; without one, reference targets decide")
+    parser.add_argument("--profile", choices=PROFILES, help="default: standard")
+    parser.add_argument("--output", type=Path, metavar="DIR", help="parent of the run folders; default: runs")
+    parser.add_argument(
+        "-e", "--extra-vars", action="append", default=[], metavar="VARS", help="as for ansible-playbook"
+    )
+
+
+def qualify(inventories: Sequence[str | Mapping[str, Any]], arguments: argparse.Namespace, *more: str) -> Exit:
+    """An inventory is a path, or the contents of one. `more` goes to ansible-playbook as it is."""
+    from ansible_runner.interface import run  # slow to import, and no other command needs it
+
+    if arguments.sla:
+        read_sla(arguments.sla)
+    chosen = {PREFIX + name: getattr(arguments, name) for name in ("sla", "profile", "output")}
+    literal = {name: {"__ansible_unsafe": str(value)} for name, value in chosen.items() if value}
+    outcome = _Outcome()
+    with tempfile.TemporaryDirectory(prefix="gpuqual-") as private:
+        words = [word for variables in (*arguments.extra_vars, json.dumps(literal)) for word in ("-e", variables)]
+        for number, inventory in enumerate(inventories):
+            if not isinstance(inventory, str):
+                (path := Path(private, f"hosts-{number}.yml")).write_text(json.dumps(inventory))
+            words += ["-i", inventory if isinstance(inventory, str) else str(path)]
+        runner = run(
+            private_data_dir=private,
+            project_dir=os.getcwd(),
+            playbook=f"{_collection.NAME}.qualify",
+            cmdline=shlex.join([*words, *more]),
+            forks=int(os.environ.get("ANSIBLE_FORKS") or _FORKS_PER_CPU * (os.cpu_count() or 1)),
+            envvars=_environment(),
+            settings={"pexpect_timeout": 0.2, "suppress_output_file": True},
+            event_handler=outcome.notice,
+            quiet=True,
+        )
+    return outcome.status(interrupted=runner.status == "canceled")
+
+
+def _environment() -> dict[str, str]:
+    """Ansible is the one beside this interpreter, and this copy of the collection comes first."""
+    collections = [str(_collection.SEARCH_PATH), os.environ.get("ANSIBLE_COLLECTIONS_PATH")]
+    return {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
+        "ANSIBLE_COLLECTIONS_PATH": os.pathsep.join(filter(None, collections)),
+        "ANSIBLE_STDOUT_CALLBACK": f"{_collection.NAME}.quiet",
+        "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "true",
+        # The runner switches host key checking off unless it is told otherwise.
+        "ANSIBLE_HOST_KEY_CHECKING": os.environ.get("ANSIBLE_HOST_KEY_CHECKING", "true"),
+        **({} if terminal.wants_colour() else {"NO_COLOR": "1", "ANSIBLE_NOCOLOR": "1"}),
+    }
+
+
+class _Outcome:
+    """Passes the playbook's output on. The verdict is taken from its events, so a run without one cannot pass."""
+
+    def __init__(self) -> None:
+        self._folder: str | None = None
+        self._verdict: str | None = None
+
+    def notice(self, event: Mapping[str, Any]) -> bool:
+        if event.get("stdout") or event.get("event") == "verbose":
+            print(event["stdout"].replace("\r\n", "\n").rstrip("\r"), flush=True)
+        result = event.get("event_data", {}).get("res") or {}
+        self._folder = result.get("gpuqual_run", {}).get("folder", self._folder)
+        self._verdict = result.get("gpuqual_verdict", {}).get("verdict", self._verdict)
+        return False  # the runner need not keep it
+
+    def status(self, *, interrupted: bool) -> Exit:
+        if self._verdict:
+            return Exit.of(self._verdict)
+        if self._folder:
+            where = shlex.quote(terminal.shortest(Path(self._folder)))
+            print(f"The run ended early. To judge what it has: gpuqual judge {where}", file=sys.stderr)
+        elif not interrupted:
+            raise BadInput("the run did not start, for the reason above")
+        return Exit.INTERRUPTED if interrupted else Exit.INCONCLUSIVE

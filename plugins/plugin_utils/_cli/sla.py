@@ -1,0 +1,43 @@
+"""Write an SLA file to start from, or check one."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from .._errors import BadInput
+from .._gpus import names
+from .._sla import reader
+from .._verdict.judgement import read_sla
+from .._wording import printable
+from .status import Exit
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    init = actions.add_parser("init", help="print a commented SLA, or write it to a new FILE")
+    init.add_argument("file", type=Path, metavar="FILE", nargs="?")
+    check = actions.add_parser("check", help="validate FILE, and print it normalised as JSON")
+    check.add_argument("file", type=Path, metavar="FILE")
+
+
+def execute(arguments: argparse.Namespace) -> Exit:
+    if arguments.action == "check":
+        _check(arguments.file)
+    elif arguments.file is None:
+        print(reader.TEMPLATE.read_text(), end="")
+    elif arguments.file.exists():
+        raise BadInput(f"{arguments.file} exists, and was left as it is")
+    else:
+        arguments.file.write_bytes(reader.TEMPLATE.read_bytes())
+        print(f"Wrote {arguments.file}. Change it to say what your contract says.")
+    return Exit.FINE
+
+
+def _check(file: Path) -> None:
+    sla = read_sla(file)[1]
+    print(json.dumps(sla.model_dump(exclude_none=True), indent=2))
+    if sla.order.gpu and (doubt := names.read_order(sla.order.gpu).doubt):
+        print(printable(f"warning: order.gpu: {doubt}"), file=sys.stderr)

@@ -1,0 +1,48 @@
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.gpu
+
+TENANT = """
+import sys
+from ansible_collections.gpuqual.cluster.plugins.module_utils._workloads.cuda_driver import Driver
+with Driver().devices()[0].buffer(1 << 30):
+    print("holding", flush=True)
+    sys.stdin.read()
+"""
+
+
+def test_the_gpus_that_were_ordered_are_accepted(qualify, cards):
+    done = qualify(profile="quick", sla=cards.sla)
+    assert (done.status, done.report["verdict"], done.report["simulated"]) == (0, "accept", False)
+    for check in ("gpu.memory_bandwidth", "gpu.host_transfer", "gpu.memory_capacity", "gpu.pcie_speed"):
+        print(check, done.results(check)[0]["message"])
+    if cards.name == "H100 SXM":
+        assert done.results("gpu.memory_bandwidth")[0]["value"] == pytest.approx(3020, rel=0.03)
+
+
+def test_another_model_is_rejected(qualify, cards):
+    other = "H100 SXM" if "H200" in cards.name else "H200"
+    done = qualify(profile="quick", sla=f"order: {{gpu: {other}}}")
+    assert done.status != 0
+    assert done.failed == {"gpu.model", "fleet.fit"}
+    assert f"is not the {other} that was ordered" in done.output
+
+
+def test_too_few_gpus_are_rejected(qualify, cards):
+    done = qualify(profile="quick", sla=f"order: {{gpus_per_node: {cards.count + 7}}}")
+    assert done.status != 0
+    assert done.failed == {"gpu.count", "fleet.fit"}
+    assert f"not the {cards.count + 7} ordered" in done.output
+
+
+def test_a_second_process_is_rejected_and_left_in_peace(qualify, cards):
+    with subprocess.Popen([sys.executable, "-c", TENANT], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as tenant:
+        assert tenant.stdout.readline() == b"holding\n"
+        done = qualify(profile="quick", sla=cards.sla)
+    assert done.status != 0
+    assert done.failed == {"gpu.dedicated", "fleet.fit"}
+    assert "another process" in done.output
+    assert "no load was run" in done.output
