@@ -60,7 +60,7 @@ def probe(door: Door, *, timeout: float) -> None:
         **dataclasses.asdict(door.machine.identity()),
         "environment": _environment.for_the_record(door.env),
         "addresses": door.machine.addresses(),
-        "container": _in_container(door),
+        "container": in_container(door),
         "virtual": b" hypervisor" in door.peek("/proc/cpuinfo"),
         "shared_memory_bytes": door.machine.free_bytes("/dev/shm") if door.machine.exists("/dev/shm") else 0,
         "schedulers": occupancy.schedulers(door),
@@ -161,7 +161,7 @@ def _openable(door: Door) -> list[str]:
     ]
 
 
-def _in_container(door: Door) -> bool:
+def in_container(door: Door) -> bool:
     marks = ("/.dockerenv", "/run/.containerenv", "/run/systemd/container", "/run/secrets/kubernetes.io")
     overlay_root = b"overlay / overlay " in door.peek("/proc/self/mounts")
     return overlay_root or any(map(door.machine.exists, marks))

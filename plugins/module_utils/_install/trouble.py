@@ -1,0 +1,97 @@
+"""Turn what an installer printed into a cause and a cure."""
+
+from __future__ import annotations
+
+import re
+
+_CURE = "\nTo fix: "
+_ERROR = re.compile(r"\b(error|fatal) ?:|^E: |undefined reference|cannot find", re.IGNORECASE)
+_KNOWN = (
+    (
+        r"No space left on device|Disk quota exceeded|enough free space|more space (needed )?on the",
+        "the disk is full",
+        "Free some space, or set gpuqual_prefix to a folder on a larger disk.",
+    ),
+    (
+        r"Could not get lock|Failed to lock|Unable to (acquire the dpkg|lock)|Waiting for process with pid",
+        "another program holds the package manager's lock",
+        "Let it finish (on a new host it is usually unattended-upgrades), or raise gpuqual_lock_timeout.",
+    ),
+    (
+        r"dpkg was interrupted",
+        "an earlier package installation was interrupted",
+        "Run `dpkg --configure -a` on the host.",
+    ),
+    (
+        r"sudo: a password is required|Missing sudo password|Incorrect sudo password|not in the sudoers",
+        "sudo was refused",
+        "Pass --ask-become-pass, or set ansible_become=false to install without root.",
+    ),
+    (
+        r"Key was rejected by service",
+        "Secure Boot rejects the kernel module",
+        "Turn Secure Boot off, or enrol DKMS's key with mokutil.",
+    ),
+    (
+        r"Module \S+ not found in directory",
+        "a module is missing for the running kernel",
+        "Install its package (on Ubuntu, linux-modules-extra has RDMA's), or see why `dkms status` lacks it.",
+    ),
+    (
+        r"(package matching|match for argument:|No package) '?(linux-headers|kernel-devel)",
+        "the repositories have no headers for the running kernel",
+        "Upgrade the kernel and reboot, or name its headers in nvidia_driver_headers.",
+    ),
+    (
+        r"DO NOT MATCH THE HASHES|Hash Sum mismatch|NO_PUBKEY|is not signed|GPG check FAILED",
+        "a download failed its checksum or signature",
+        "Check the mirror or proxy that it came through.",
+    ),
+    (
+        r"Failed to (fetch|download|update apt cache)|[Ff]ailure (in name resolution|resolving)|Could not resolve"
+        r"|NewConnectionError|ConnectTimeoutError|ProxyError|CERTIFICATE_VERIFY_FAILED|Request failed|Cannot download",
+        "a download failed",
+        "Give the host a route or a proxy, or point it at a mirror (see docs/provisioning.md).",
+    ),
+    (
+        r"No package matching|Unable to locate package|no installation candidate|No match for argument"
+        r"|No matching distribution",
+        "a package is not in the repositories that the host can reach",
+        "Check that the host reaches its package repositories or a mirror of them.",
+    ),
+    (
+        r"Packages need to be removed|held broken packages|[Uu]nmet dependencies",
+        "the packages conflict with what is installed",
+        "Install the tool by hand and name it in gpuqual_tools.",
+    ),
+    (
+        r"Permission denied|Read-only file system",
+        "a folder cannot be written to",
+        "Set gpuqual_prefix to a folder that this user can write to.",
+    ),
+)
+
+
+class Trouble(Exception):
+    """An installation cannot go on. Its message carries both parts, so that they survive Ansible's `msg`."""
+
+    def __init__(self, cause: str, cure: str) -> None:
+        self.cause = re.sub(r"(?<=://)[^/\s@]+@", "", " ".join(cause.split()))  # a mirror's URL may hold a password
+        self.cure = cure
+        super().__init__(f"{self.cause}{_CURE}{cure}")
+
+
+def explain(output: str, *, subject: str = "the installation") -> Trouble:
+    """The trouble that `output` shows, with the line that shows it. A `Trouble`'s message reads back as it was."""
+    cause, marker, cure = output.partition(_CURE)
+    if marker:
+        return Trouble(cause, cure.partition("\n")[0])
+    for pattern, cause, cure in _KNOWN:
+        match = re.search(f"^.*?({pattern}).*", output, re.MULTILINE)
+        if match:
+            return Trouble(f"{cause}: {match.group().strip()[:300]}", cure)
+    lines = [line for line in output.splitlines() if line.strip()] or ["it gave no reason"]
+    telling = next((line for line in lines if re.search(_ERROR, line)), lines[-1])
+    return Trouble(
+        f"{subject} failed: {telling[:300]}", "Mend that, or install the tool by hand and name it in gpuqual_tools."
+    )

@@ -1,0 +1,45 @@
+"""Find the software that a host already has. Nothing is changed, and no GPU is loaded."""
+
+from __future__ import annotations
+
+import dataclasses
+import posixpath
+from typing import Any, Mapping
+
+from .._capture import Capture
+from .._door import Door, Refused
+from .._install.prefix import default as default_prefix
+from .._parsers.text import json_object
+from .._software import host, pytorch, tools
+from .._software.model import Software
+from .._software.search import Search
+
+SOFTWARE = "software.json"
+NAMEABLE = ("torch", "mpirun", "nccl_tests", "perftest", "fio", "nvcc", "nccl", "nvbandwidth", "dcgmi")
+
+
+def probe(door: Door, *, prefix: str, paths: Mapping[str, str], torch: bool, sudo: bool, timeout: float) -> None:
+    unknown = sorted(set(paths) - set(NAMEABLE))
+    if unknown:
+        raise Refused(f"{', '.join(unknown)} is not a tool that can be named. Choose from {', '.join(NAMEABLE)}.")
+    prefix = _absolute(door, prefix or default_prefix(door.machine.identity()))
+    named = {name: _absolute(door, str(path)) for name, path in paths.items()}
+    nvidia = host.nvidia(door, timeout=timeout)
+    search = Search(door, prefix=prefix, named=named, nvidia=nvidia, timeout=timeout)
+    tools.find_all(search)
+    if torch:
+        pytorch.find(search)
+    system = host.system(door, prefix=prefix, sudo=sudo)
+    door.note(SOFTWARE, dataclasses.asdict(Software(system, nvidia, host.rdma(door), search.tools, search.unusable)))
+
+
+def facts(captures: Mapping[str, Capture]) -> dict[str, Any]:
+    return json_object(captures[SOFTWARE].stdout)
+
+
+def _absolute(door: Door, path: str) -> str:
+    expanded = door.machine.identity().home + path[1:] if path.startswith("~/") else path
+    # These end up in search paths, in makefiles and in glob patterns, none of which can quote them.
+    if not expanded.startswith("/") or set(expanded) & set(" \t\n:*?[]$'\"\\"):
+        raise Refused(f"{path!r} will not do as a path. Begin it with / or ~/, and use no space, colon or wildcard.")
+    return posixpath.normpath(expanded)

@@ -1,0 +1,1 @@
+"""Find out, through the door, what a host already has."""

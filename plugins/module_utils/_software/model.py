@@ -1,0 +1,107 @@
+"""What `software_facts` reports. The host fills it in, and the controller decides from it."""
+
+from __future__ import annotations
+
+import enum
+import re
+from dataclasses import dataclass, field
+from typing import Any, Mapping
+
+
+@dataclass(frozen=True)
+class System:
+    """`root` says that this user is root, or was asked to try sudo and needs no password for it."""
+
+    distribution: str
+    release: str
+    architecture: str
+    kernel: str
+    python: str
+    prefix: str
+    root: bool = False
+    container: bool = False
+    secure_boot: bool = False
+    #: The archive areas that the driver needs and apt lacks, as a source of apt's. Debian only.
+    non_free_source: str = ""
+    free_mib: dict[str, int] = field(default_factory=dict)
+
+
+class Driver(str, enum.Enum):
+    ABSENT = "absent"
+    UNLOADED = "unloaded"
+    BROKEN = "broken"
+    WORKING = "working"
+
+
+@dataclass(frozen=True)
+class Nvidia:
+    """`devices` are the PCI ids of the GPUs on the bus; `capabilities` (90 for sm_90) those that the driver drives."""
+
+    driver: str = Driver.ABSENT.value
+    version: str = ""
+    problem: str = ""
+    devices: list[str] = field(default_factory=list)
+    capabilities: list[int] = field(default_factory=list)
+    nvswitch: bool = False
+    nvlink5: bool = False
+    fabric_manager: bool = False
+
+    @property
+    def works(self) -> bool:
+        return self.driver == Driver.WORKING
+
+
+@dataclass(frozen=True)
+class Rdma:
+    """`modules` are the kernel modules that the adapters need and lack. `gpudirect` is `peermem`, `dma-buf` or ''."""
+
+    adapters: bool = False
+    efa: bool = False
+    verbs: bool = False
+    vendor_stack: bool = False
+    modules: list[str] = field(default_factory=list)
+    gpudirect: str = ""
+    unlimited_memlock: bool = False
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`path` is a program, or the folder of a suite. `env` is what it needs to run.
+
+    `headers` and `libraries` are the folders to build against it with. `mpi` and `cuda` say what it was built with.
+    """
+
+    path: str
+    version: str = ""
+    env: dict[str, str] = field(default_factory=dict)
+    headers: list[str] = field(default_factory=list)
+    libraries: list[str] = field(default_factory=list)
+    mpi: bool = False
+    cuda: bool = False
+
+
+@dataclass(frozen=True)
+class Software:
+    """`unusable` says, of a tool that is not in `tools`, what is wrong with the copy that was found."""
+
+    system: System
+    nvidia: Nvidia = field(default_factory=Nvidia)
+    rdma: Rdma = field(default_factory=Rdma)
+    tools: dict[str, Tool] = field(default_factory=dict)
+    unusable: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Software:
+        return cls(
+            system=System(**data["system"]),
+            nvidia=Nvidia(**data["nvidia"]),
+            rdma=Rdma(**data["rdma"]),
+            tools={name: Tool(**tool) for name, tool in data["tools"].items()},
+            unusable=dict(data["unusable"]),
+        )
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    """The leading numbers of a version, for comparing: `5.15.0-91-generic` gives (5, 15, 0)."""
+    match = re.match(r"\d{1,9}(\.\d{1,9})*", version)
+    return tuple(map(int, match.group().split("."))) if match else ()

@@ -1,0 +1,70 @@
+"""Try the copies of a tool, in order of preference, until one works."""
+
+from __future__ import annotations
+
+import re
+from typing import Callable, Mapping, Sequence
+
+from .._capture import Capture
+from .._door import Door
+from .model import Nvidia, Tool
+
+_MOST_COPIES = 12
+
+
+class Unusable(Exception):
+    """This copy will not do. The message says why."""
+
+
+class Absent(Unusable):
+    """There is no copy here, which is worth saying only of a place that the user named."""
+
+
+class Search:
+    """`named` holds the paths that the user gave, by tool: for those, no other copy is tried."""
+
+    def __init__(self, door: Door, *, prefix: str, named: Mapping[str, str], nvidia: Nvidia, timeout: float) -> None:
+        self.door, self.prefix, self.named, self.nvidia, self.timeout = door, prefix, named, nvidia, timeout
+        self.home = door.machine.identity().home
+        self.tools: dict[str, Tool] = {}
+        self.unusable: dict[str, str] = {}
+
+    def find(self, name: str, copies: Sequence[str], examine: Callable[[str], Tool]) -> None:
+        for path in [self.named[name]] if name in self.named else list(dict.fromkeys(copies))[:_MOST_COPIES]:
+            try:
+                self.tools[name] = examine(path)
+            except Unusable as reason:
+                if name in self.named or not isinstance(reason, Absent):
+                    self.unusable.setdefault(name, f"{path}: {reason}")
+            else:
+                self.unusable.pop(name, None)
+                return
+
+    def glob(self, *patterns: str) -> list[str]:
+        return [path for pattern in patterns for path in self.door.machine.glob(pattern)]
+
+    def on_path(self, *programs: str) -> list[str]:
+        return [path for path in map(self.door.which, programs) if path]
+
+    def capture_name(self, tool: str) -> str:
+        """A name that no other try at this tool has used."""
+        tries = sum(name.startswith(f"{tool}-") for name in self.door.captures)
+        return f"{tool}-{tries + 1}.txt"
+
+    def run(self, tool: str, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Capture:
+        return self.door.run(self.capture_name(tool), argv, seconds=self.timeout, env=env)
+
+    def version(self, tool: str, argv: Sequence[str], pattern: str, env: Mapping[str, str] | None = None) -> str:
+        """The exit status says little: perftest, for one, prints its version and fails."""
+        answer = self.run(tool, argv, env)
+        match = re.search(pattern, answer.stdout + answer.stderr)
+        if not match:
+            raise Unusable(
+                f"it is not the expected program ({answer.stdout[:60].strip()})" if answer.ok else answer.problem
+            )
+        return match.group(1)
+
+    def library_path(self, folders: Sequence[str]) -> dict[str, str]:
+        """The environment that puts these folders before the host's own."""
+        inherited = self.door.env.get("LD_LIBRARY_PATH", "").split(":")
+        return {"LD_LIBRARY_PATH": ":".join(filter(None, dict.fromkeys([*folders, *inherited])))} if folders else {}
