@@ -21,7 +21,7 @@ PROFILES: dict[str, dict[str, Any]] = {
     "soak": {"burn_seconds": 1800, "training_seconds": 600, "pairing_seconds": 900, "dcgm": True},
 }
 #: Variables that are not settings of the whole run: they may differ by host, or must stay out of the run folder.
-OTHER_VARIABLES = ("sla", "output", "env", "prefix", "ports", "signing_key")
+OTHER_VARIABLES = ("sla", "output", "env", "prefix", "ports", "signing_key", "tools", "lock_timeout")
 
 
 def as_words(value: Any) -> Any:
@@ -55,6 +55,11 @@ class Settings(BaseModel):
     fabric_interface: str | None = None
     fabric_port: int = Field(default=21000, ge=1024, le=60000)
     fabric_scan: bool = False
+
+    @property
+    def installs(self) -> bool:
+        """The quick profile promises to install nothing, whatever an inventory says."""
+        return self.provision and self.profile != "quick"
 
     @model_validator(mode="before")
     @classmethod

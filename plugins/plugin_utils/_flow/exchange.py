@@ -51,6 +51,10 @@ class Exchange:
         self._host, self._transport, self._env = host, transport, env
         self._run_id, self._reconnect_seconds = run.scope.id, run.settings.reconnect_seconds
 
+    @property
+    def host(self) -> Host:
+        return self._host
+
     def worth_asking(self, step: str) -> bool:
         """A dead host would cost a timeout at every step, and one that was never loaded needs no second look."""
         if step == AFTER_LOAD:

@@ -13,11 +13,13 @@ from .fleet import Spec, build
 from .machine import SimulatedMachine
 
 SPEC = "fleet.json"
+# The private modules, which begin with an underscore, install things and do not go through the Machine.
+_HARMLESS = r"ansible_collections\.gpuqual\.cluster\.plugins\.modules\.[a-z]|ansible\.modules\.ping\b"
 
 
 def main(state: str, host: str, script: str | None = None) -> None:
     payload = Path(script).read_text() if script else sys.stdin.read()
-    if not re.search(r"ansible_collections\.gpuqual\.cluster\.plugins\.modules\.|ansible\.modules\.ping\b", payload):
+    if not re.search(_HARMLESS, payload):
         print(
             json.dumps(
                 {"failed": True, "msg": "a simulated host runs gpuqual's own modules only, and installs nothing"}

@@ -27,6 +27,7 @@ def host_variables(spec: Spec, state: Path) -> dict[str, dict[str, Any]]:
             "ansible_host": host.ip(),
             "ansible_python_interpreter": str(_python(state, name)),
             "ansible_become": False,
+            "gpuqual_provision": False,
             "gpuqual_simulated": True,
         }
         for name, host in fleet.hosts.items()

@@ -16,7 +16,7 @@ from ...module_utils._capture import Outcome
 from ...module_utils._machine import Identity, Machine
 from ...module_utils._process import Execution
 from .model import Host, Part
-from .registry import Call, Files, every, tools
+from .registry import Call, Files, every, installed, tools
 
 T = TypeVar("T")
 HOME = "/home/tenant"
@@ -80,8 +80,7 @@ class SimulatedMachine(Machine):
         self._ahead += max(seconds, 0)
 
     def which(self, tool: str, search_path: str) -> str | None:
-        name = posixpath.basename(tool)
-        return posixpath.join("/usr/bin", tool) if name in tools() and name not in self.host.lacks else None
+        return posixpath.join("/usr/bin", tool) if self._has(posixpath.basename(tool)) else None
 
     def execute(
         self, argv: Sequence[str], *, env: Mapping[str, str], seconds: float, limit: int, stop: Callable[[], bool]
@@ -89,7 +88,9 @@ class SimulatedMachine(Machine):
         name = posixpath.basename(argv[0])
         if argv[1:2] == ["-m"] and "._workloads." in argv[2]:
             name = f"workload:{argv[2].rpartition('.')[2]}"
-        if name not in tools() or name in self.host.lacks:
+        if self._has(name) and name in installed() and (answer := installed()[name].answers.get(" ".join(argv[1:]))):
+            return Execution(f"{answer}\n".encode())
+        if name not in tools() or not self._has(name):
             return Execution(status=None, outcome=Outcome.MISSING)
         began = self._ahead
         output = tools()[name].run(self, Call(argv, env, seconds, stop))
@@ -154,6 +155,11 @@ class SimulatedMachine(Machine):
     def lock(self, path: str, *, shared: bool = False) -> Iterator[bool]:
         with super().lock(self._real(path), shared=shared) as held:
             yield held
+
+    def _has(self, program: str) -> bool:
+        if program in installed():
+            return self.host.lacks.isdisjoint({program, installed()[program].name})
+        return program in tools() and program not in self.host.lacks
 
     def _real(self, path: str) -> str:
         shared = path.startswith(SHARED_MOUNT) and UNSHARED not in self.host.faults

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...module_utils._process import Execution
@@ -32,6 +32,15 @@ class Tool:
 
     names: tuple[str, ...]
     run: Callable[[SimulatedMachine, Call], Execution | str]
+
+
+@dataclass(frozen=True)
+class Installed:
+    """Puts `programs` on the host, unless it lacks them or `name`. `answers` are to one option, such as `--version`."""
+
+    name: str
+    programs: tuple[str, ...]
+    answers: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -81,3 +90,8 @@ def every(kind: type[T]) -> list[T]:
 @functools.cache
 def tools() -> dict[str, Tool]:
     return {name: offered for offered in every(Tool) for name in offered.names}
+
+
+@functools.cache
+def installed() -> dict[str, Installed]:
+    return {program: offered for offered in every(Installed) for program in offered.programs}

@@ -17,8 +17,10 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from .._evidence.run import Member, Run
 from .._evidence.settings import Settings
+from .._flow import provision
 from .._flow.exchange import Exchange, Unreachable
 from .._flow.schedule import schedule
+from .._measurements import software
 from .._measurements.inspection import AFTER_LOAD, FIRST
 from .fleet import Spec, build
 from .machine import SimulatedMachine
@@ -29,7 +31,7 @@ from .standins.system import UNREACHABLE
 def rehearse(fleet: Spec | Fleet, output: Path, *, sla: str | None = None, **variables: Any) -> Path:
     """The run's folder, not yet judged. `variables` are the playbook's, without their prefix."""
     hosts = (build(fleet) if isinstance(fleet, Spec) else fleet).hosts
-    settings = Settings.from_variables({"simulated": True, "reconnect_seconds": 0, **variables})
+    settings = Settings.from_variables({"simulated": True, "provision": False, "reconnect_seconds": 0, **variables})
     members = [Member(name=name, address=host.ip()) for name, host in hosts.items()]
     run = Run.create(output, settings, members, sla=sla.encode() if sla else None)
     with tempfile.TemporaryDirectory(prefix="gpuqual-simulator-") as state:
@@ -46,6 +48,8 @@ def rehearse(fleet: Spec | Fleet, output: Path, *, sla: str | None = None, **var
                     exchange.record(step, module, options, seconds=0)
 
         record(FIRST, "inspect_facts")
+        if options := provision.look_options(settings):
+            record(software.FIRST, "software_facts", **options)
         for stage in settings.stages[1:]:
             while scheduled := schedule(run.folder, stage, forks=len(hosts)):
                 everyone = exchanges()

@@ -34,6 +34,8 @@ def nvidia_smi(machine: SimulatedMachine, call: Call) -> Execution | str:
         return "".join(f"GPU {n}: {gpu.card.name} (UUID: {gpu.uuid})\n{describe(machine, gpu)}" for n, gpu in linked)
     if question.startswith("--query-gpu=memory.used "):
         return "".join(f"{_TENANT_MIB * gpu.has(faults.TENANT)}\n" for gpu in gpus)
+    if question.startswith("--query-gpu=driver_version,compute_cap "):
+        return "".join(f"{machine.host.driver}, {gpu.card.capability}\n" for gpu in gpus)
     return tools()[f"nvidia-smi {call.argv[1].partition('=')[0]}"].run(machine, call)
 
 

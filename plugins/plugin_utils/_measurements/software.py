@@ -1,0 +1,131 @@
+"""The tools that a host has, and what provisioning did to get them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter, ValidationError
+
+from ...module_utils._install.trouble import explain
+from ...module_utils._parsers.text import ParseError
+from ...module_utils._probes.software import SOFTWARE
+from ...module_utils._software.model import Software, Tool
+from .._errors import Missing
+from .._evidence.run import Host
+from .._evidence.step import Step
+from .case import measured, optional
+
+__all__ = ["FIRST", "Installation", "Tool", "found", "installations", "obstacle", "tool"]
+
+#: The first look. Each role that runs adds the step `install-ROLE`, and then another look, `software-ROLE`.
+FIRST, INSTALL = "software", "install-"
+_DRIVER = "nvidia_driver"
+#: Each tool's name in a sentence, and the roles whose failure explains its absence.
+_TOOLS = {
+    "torch": ("PyTorch", ("pytorch", _DRIVER)),
+    "fio": ("fio", ("fio",)),
+    "mpirun": ("Open MPI", ("openmpi", "nccl_tests", _DRIVER)),
+    "nccl_tests": ("nccl-tests", ("nccl_tests", _DRIVER)),
+    "perftest": ("perftest", ("perftest",)),
+    "compiler": ("g++", ("nccl_tests", "perftest")),
+    "nvcc": ("CUDA", ("nccl_tests", "perftest")),
+    "nccl": ("NCCL", ("nccl_tests",)),
+    "dcgmi": ("DCGM", ()),
+    "nvbandwidth": ("nvbandwidth", ()),
+}
+_MODEL = TypeAdapter(Software)
+
+
+@dataclass(frozen=True)
+class Installation:
+    """One role's turn on one host. `added` names what appeared, with versions. `cause` is empty if all went well."""
+
+    role: str
+    seconds: float
+    added: list[str]
+    cause: str
+    cure: str
+    evidence: tuple[str, ...]
+
+
+def found(host: Host) -> Software:
+    """What the host had at the last look."""
+    return _seen(host, _last_look(host))
+
+
+def tool(host: Host, name: str) -> Tool:
+    """Raises Missing, with the reason why it is not there."""
+    software, (title, roles) = found(host), _TOOLS[name]
+    if name in software.tools:
+        return software.tools[name]
+    if failure := obstacle(host, *roles):
+        raise Missing(f"{title} could not be installed: {failure.cause}", failure.cure, failure.evidence)
+    state = f"is not usable ({software.unusable[name]})" if name in software.unusable else "is not installed"
+    cure = f"{'Run the provision playbook' if roles else 'Install it'}, or name a working copy in gpuqual_tools."
+    raise Missing(f"{title} {state}", cure, _last_look(host).cite(SOFTWARE))
+
+
+def obstacle(host: Host, *roles: str) -> Installation | None:
+    """The first of these roles that failed on this host."""
+    failures = {attempt.role: attempt for attempt in installations(host) if attempt.cause}
+    return next((failures[role] for role in roles if role in failures), None)
+
+
+@measured
+def installations(host: Host) -> list[Installation]:
+    """In the order in which the roles ran. Empty if the host needed nothing."""
+    attempts, before = [], host.steps.get(FIRST)
+    for step in host.steps_named(INSTALL):
+        role, record = step.name.removeprefix(INSTALL), step.record
+        after = host.steps.get(f"{FIRST}-{role}", before)
+        had, has = _inventory(host, before), _inventory(host, after)
+        trouble = explain(record.reason) if record.reason else None
+        attempts.append(
+            Installation(
+                role=role,
+                seconds=(record.ended or record.began) - record.began,
+                added=[name for name in has if name not in had],
+                cause=trouble.cause if trouble else "",
+                cure=trouble.cure if trouble else "",
+                evidence=step.cite(),
+            )
+        )
+        before = after
+    return attempts
+
+
+def _inventory(host: Host, look: Step | None) -> list[str]:
+    software = optional(_seen, host, look) if look else None
+    if software is None:
+        return []
+    nvidia, rdma = software.nvidia, software.rdma
+    parts = {
+        f"NVIDIA driver {nvidia.version}": nvidia.version,
+        "fabric manager": nvidia.fabric_manager,
+        "verbs libraries": rdma.verbs,
+        "nvidia-peermem": rdma.gpudirect == "peermem",
+        "unlimited locked memory": rdma.unlimited_memlock,
+    }
+    tools = [_describe(name, copy) for name, copy in software.tools.items() if name in _TOOLS]
+    return [*(name for name, present in parts.items() if present), *tools]
+
+
+def _describe(name: str, copy: Tool) -> str:
+    return f"{_TOOLS[name][0]} {copy.version}".strip() + (" with CUDA" if name == "perftest" and copy.cuda else "")
+
+
+def _last_look(host: Host) -> Step:
+    looks = host.steps_named(FIRST)
+    return looks[-1] if looks else host.step(FIRST)
+
+
+@measured
+def _seen(host: Host, look: Step) -> Software:
+    return look.parse(SOFTWARE, parse)
+
+
+def parse(text: str) -> Software:
+    try:
+        return _MODEL.validate_json(text)
+    except ValidationError as error:
+        raise ParseError(f"the host's list of software is malformed: {error.errors()[0]['msg']}") from None

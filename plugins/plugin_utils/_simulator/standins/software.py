@@ -1,0 +1,50 @@
+"""The software of a well-kept image: every tool is there, unless the host `lacks` it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..machine import SimulatedMachine
+from ..registry import Call, Files, Installed, tool, workload
+
+_LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+
+FIO = Installed("fio", ("fio",), {"--version": "fio-3.36"})
+OPEN_MPI = Installed("mpirun", ("mpirun",), {"--version": "mpirun (Open MPI) 4.1.6"})
+NCCL_TESTS = Installed("nccl_tests", ("all_reduce_perf", "all_gather_perf"))
+PERFTEST = Installed(
+    "perftest",
+    ("ib_write_bw", "ib_write_lat"),
+    {"--version": "Version: 6.24", "--help": "      --use_cuda=<cuda device id> Use CUDA specific device"},
+)
+PYTORCH = Installed("torch", ("python3",))
+COMPILER = Installed("compiler", ("g++", "make"), {"-dumpfullversion": "13.3.0"})
+NVCC = Installed("nvcc", ("nvcc",), {"--version": "Cuda compilation tools, release 13.0, V13.0.88"})
+DCGM = Installed("dcgmi", ("dcgmi",), {"--version": "dcgmi  version: 4.4.1"})
+NVBANDWIDTH = Installed("nvbandwidth", ("nvbandwidth",), {"--help": "nvbandwidth Version: v0.8"})
+
+
+@Files
+def libraries(machine: SimulatedMachine) -> Iterator[tuple[str, object]]:
+    nccl_version = "#define NCCL_MAJOR 2\n#define NCCL_MINOR 28\n#define NCCL_PATCH 9"
+    files = {
+        "nvcc": {"/usr/include/cuda_runtime.h": "", f"{_LIBRARIES}/libcudart.so": ""},
+        "nccl": {"/usr/include/nccl.h": nccl_version, f"{_LIBRARIES}/libnccl.so": ""},
+        "verbs": {f"{_LIBRARIES}/libibverbs.so.1": "", f"{_LIBRARIES}/libibverbs/libmlx5-rdmav34.so": ""},
+    }
+    for name, contents in files.items():
+        if name not in machine.host.lacks:
+            yield from contents.items()
+
+
+@tool("ldd")
+def ldd(machine: SimulatedMachine, call: Call) -> str:
+    needs = ("libcudart.so.13", "libmpi.so.40", "libnccl.so.2")
+    return "".join(f"\t{library} => {_LIBRARIES}/{library} (0x00007f3a1c000000)\n" for library in needs)
+
+
+@workload("torch_build")
+def torch_build(machine: SimulatedMachine, settings: dict[str, Any], call: Call) -> Iterator[dict[str, Any]]:
+    loaded = {"architectures": "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120", "gpus": len(machine.host.gpus)}
+    yield {"event": "done", **(loaded if settings["load"] else {"version": "2.11.0+cu130", "cuda": "13.0"})}
