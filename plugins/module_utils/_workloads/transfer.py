@@ -15,6 +15,7 @@ from .cuda_driver import OUT_OF_MEMORY, CudaError, Device, Driver, Links
 from .protocol import emit, settings
 
 MIB = 1 << 20
+WARM_UPS = 3
 TRIALS = 5
 COPIES_PER_TRIAL = 8
 DEVICE_BYTES = 2048 * MIB  # far larger than any cache
@@ -35,8 +36,6 @@ def main() -> None:
     chosen = [device for name, device in devices.items() if asked["gpus"] is None or name in asked["gpus"]]
     links = Links()
     for device in chosen:
-        with attempt("capacity", device):
-            capacity(device)
         with attempt("on_device", device):
             on_device(device)
         with attempt("host", device), near(device):
@@ -50,6 +49,10 @@ def main() -> None:
                 source.connect(target)
                 target.connect(source)
                 between(source, target)
+    # Last, because the driver wipes freed memory in the background, which takes 14% off an H100's copies meanwhile.
+    for device in chosen:
+        with attempt("capacity", device):
+            capacity(device)
     emit("done")
 
 
@@ -89,8 +92,7 @@ def trial(device: Device, target: int, source: int, size: int) -> Callable[[], f
 
 
 def trials(device: Device, target: int, source: int, size: int) -> list[float]:
-    _warm_up, *timed = (trial(device, target, source, size)() for _ in range(1 + TRIALS))
-    return timed
+    return [trial(device, target, source, size)() for _ in range(WARM_UPS + TRIALS)][WARM_UPS:]
 
 
 def capacity(device: Device) -> None:
@@ -137,10 +139,10 @@ def with_host_together(devices: Sequence[Device]) -> None:
         downloads = [(device, host, gpu) for device, gpu, host in uploads]
         for path, copies in (("to_gpu_together", uploads), ("from_gpu_together", downloads)):
             rounds = []
-            for _ in range(1 + TRIALS):
+            for _ in range(WARM_UPS + TRIALS):
                 queued = [trial(*copy, LINK_BYTES) for copy in copies]
                 rounds.append([finish() for finish in queued])
-            for device, rates in zip(devices, zip(*rounds[1:])):
+            for device, rates in zip(devices, zip(*rounds[WARM_UPS:])):
                 emit("copy", gpu=device.uuid, path=path, bytes=LINK_BYTES, gb_s=rates)
 
 

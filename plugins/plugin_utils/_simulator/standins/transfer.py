@@ -28,8 +28,6 @@ def transfer(machine: SimulatedMachine, settings: dict[str, Any], call: Call) ->
     chosen = [gpu for name, gpu in gpus.items() if settings["gpus"] is None or name in settings["gpus"]]
     for gpu in chosen:
         machine.sleep(1.2)
-        share = 0.6 if gpu.has(faults.SHORT_MEMORY) else 0.985
-        yield {"event": "capacity", "gpu": gpu.uuid, "mib": int(gpu.card.memory_mib * share)}
         yield {"event": "begin", "test": "on_device", "gpus": [gpu.uuid]}
         if gpu.has(faults.HUNG_COPY):
             machine.sleep(1e6)
@@ -39,6 +37,9 @@ def transfer(machine: SimulatedMachine, settings: dict[str, Any], call: Call) ->
     for source, target in everyone if settings["pairs"] is None else settings["pairs"]:
         if source in gpus and target in gpus:
             yield _peer(machine, gpus[source], gpus[target])
+    for gpu in chosen:
+        share = 0.6 if gpu.has(faults.SHORT_MEMORY) else 0.985
+        yield {"event": "capacity", "gpu": gpu.uuid, "mib": int(gpu.card.memory_mib * share)}
     yield {"event": "done"}
 
 
