@@ -1,0 +1,89 @@
+"""The verdict rules as a table: what the checks said of a fleet, and what follows."""
+
+import pytest
+
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._checks import results as where
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._checks.check import Check
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._checks.registry import Ruling
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._checks.results import FLEET, Part, Result, Status, Where
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._verdict.rules import Fitness, Seats, decide
+
+HOST, GPU, PORT = Part("node1"), Part("node1", gpu=3), Part("node2", device="mlx5_3")
+ABSENT = Where("node1", ())
+
+
+def said(status, *places, required=True, fleet_wide=False):
+    check = Check("some.check", "inspect", "", "", "", "", fleet_wide=fleet_wide)
+    return Ruling(check, required, [Result(where.at(place), Status(status), "") for place in places])
+
+
+def row(name, *rulings, gives, nodes=2, fit=100, seen=None, undelivered=0):
+    """`gives` is the verdict, and how many GPUs are fit, failed and unjudged."""
+    names = [f"node{number}" for number in range(1, nodes + 1)]
+    fleet = [Seats(host, 8, (seen or {}).get(host, 8), lambda port: [int(port[-1])]) for host in names]
+    return pytest.param(rulings, fleet, fit, undelivered, gives, id=name)
+
+
+EVERY_HOST = [f"node{number}" for number in range(1, 65)]
+TABLE = [
+    row("all is well", said("pass", HOST), gives=("accept", 16, 0, 0)),
+    row("a warning counts as met", said("warn", GPU), gives=("accept", 16, 0, 0)),
+    row("so does a waiver", said("waived", GPU), gives=("accept", 16, 0, 0)),
+    row("one GPU fails", said("fail", GPU), gives=("reject", 15, 1, 0)),
+    row("an optional check fails", said("fail", GPU, required=False), gives=("reject", 15, 1, 0)),
+    row("a host takes its GPUs down", said("fail", HOST), gives=("reject", 8, 8, 0)),
+    row("a port takes its nearest GPU down", said("fail", PORT), gives=("reject", 15, 1, 0)),
+    row("a pair takes both ends down", said("fail", where.pair(GPU, PORT)), gives=("reject", 14, 2, 0)),
+    row("a GPU counts once", said("fail", GPU), said("fail", GPU, HOST), gives=("reject", 8, 8, 0)),
+    row("failed outranks unjudged", said("unknown", HOST), said("fail", GPU), gives=("reject", 8, 1, 7)),
+    row("a required unknown", said("unknown", GPU), gives=("inconclusive", 15, 0, 1)),
+    row("an optional unknown is a gap", said("unknown", HOST, required=False), gives=("accept", 16, 0, 0)),
+    row("a stage left out", said("not_run", FLEET, required=False), gives=("accept", 16, 0, 0)),
+    row("a GPU is missing", said("fail", ABSENT), seen={"node1": 7}, gives=("reject", 15, 1, 0)),
+    row("a missing GPU is waived", said("waived", ABSENT), seen={"node1": 7}, gives=("accept", 15, 0, 0)),
+    row("more GPUs than ordered all count", seen={"node1": 9}, gives=("accept", 17, 0, 0)),
+    row("no waiver makes a dead host fit", said("waived", HOST), seen={"node1": None}, gives=("inconclusive", 8, 0, 8)),
+    row("fleet.fit is met exactly", said("fail", GPU), fit=93.75, gives=("accept", 15, 1, 0)),
+    row("fleet.fit is just missed", said("fail", GPU), fit=93.76, gives=("reject", 15, 1, 0)),
+    row(
+        "the unjudged would tip it", said("fail", GPU), said("unknown", PORT), fit=90, gives=("inconclusive", 14, 1, 1)
+    ),
+    row("no fit GPU at all", said("fail", HOST), nodes=1, fit=0, gives=("inconclusive", 0, 8, 0)),
+    row("a fleet-wide failure", said("fail", FLEET), fit=50, undelivered=8, gives=("reject", 16, 0, 8)),
+    row("one laid on a host", said("fail", HOST, fleet_wide=True), fit=50, gives=("reject", 8, 8, 0)),
+    row("a fleet-wide unknown", said("unknown", FLEET, fleet_wide=True), fit=50, gives=("inconclusive", 0, 0, 16)),
+    row(
+        "512 GPUs at 97%, with one dead host and one bad port",
+        said("unknown", HOST),
+        said("fail", PORT),
+        nodes=64,
+        fit=97,
+        seen={"node1": None},
+        gives=("accept", 503, 1, 8),
+    ),
+    row(
+        "a bastion outage",
+        said("unknown", *map(Part, EVERY_HOST)),
+        nodes=64,
+        fit=97,
+        seen=dict.fromkeys(EVERY_HOST),
+        gives=("inconclusive", 0, 0, 512),
+    ),
+    row(
+        "a quick run cannot accept an order that names a fabric",
+        said("not_run", FLEET),
+        gives=("inconclusive", 0, 0, 16),
+    ),
+    row("but it can reject one", said("not_run", FLEET), said("fail", GPU), gives=("reject", 0, 1, 15)),
+]
+
+
+@pytest.mark.parametrize(("rulings", "fleet", "fit", "undelivered", "expected"), TABLE)
+def test_verdict(rulings, fleet, fit, undelivered, expected):
+    decision = decide(rulings, fleet, fit_percent=fit, undelivered=undelivered)
+    assert (decision.verdict, *map(decision.tally, Fitness)) == expected
+
+
+def test_a_check_has_its_worst_status():
+    order = ["fail", "unknown", "warn", "waived", "pass", "not_run", "not_applicable"]
+    assert [where.worst(map(Status, reversed(order[n:]))) for n in range(len(order))] == order
