@@ -107,7 +107,7 @@ options:
       first_rank: {description: The rank of this host's first GPU., type: int, default: 0}
       networks: {description: The subnets or interfaces that Open MPI may use., type: str, default: ""}
       peers:
-        description: For Open MPI, all the other hosts if this one leads, and otherwise the leader.
+        description: All the other hosts if this one leads, and otherwise the leader. Only Open MPI needs them.
         type: list
         elements: dict
         default: []

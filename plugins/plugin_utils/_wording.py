@@ -11,6 +11,12 @@ def figure(value: float, unit: str = "") -> str:
     return f"{digits}{unit}" if unit in ("", "%") else f"{digits} {unit}"
 
 
+def size(number: int) -> str:
+    """Bytes, as `8 B`, `64 MiB` or `1.5 GiB`."""
+    power = min(max(number.bit_length() - 1, 0) // 10, 3)
+    return figure(number / 1024**power, ("B", "KiB", "MiB", "GiB")[power])
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

@@ -3,8 +3,9 @@
 import itertools
 
 import pytest
-from ansible_collections.gpuqual.cluster.plugins.plugin_utils import _isolation as isolation
-from ansible_collections.gpuqual.cluster.plugins.plugin_utils._isolation import End, Trial
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._checks.isolation import Blame, Trial, blame
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._measurements.rails import End
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._planning import pairing
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -16,15 +17,15 @@ def fleet(hosts, rails=1):
 def isolate(ends, sound):
     """Play the rounds out. `sound(a, b, wave)` is the fabric. Gives the blame and the waves of each round."""
     trials, rounds = [], []
-    waves = isolation.first_waves(ends)
-    while waves and len(rounds) < isolation.ROUNDS:
+    waves = pairing.first_waves(ends)
+    while waves and len(rounds) < pairing.ROUNDS:
         rounds.append(waves)
         for wave in waves:
             busy = [end for pair in wave for end in set(pair)]
             assert len(busy) == len(set(busy))
             trials += [Trial(a, b, sound(a, b, wave)) for a, b in wave]
-        waves = isolation.retest_waves(ends, trials, loopback=True)
-    return isolation.blame(trials), rounds
+        waves = pairing.retest_waves(ends, trials, loopback=True)
+    return blame(trials), rounds
 
 
 def without(*bad):
@@ -87,7 +88,7 @@ def test_a_bad_path_is_blamed_on_the_pair():
 def test_an_oversubscribed_spine_convicts_no_port():
     ends = fleet(64)
     found, _ = isolate(ends, lambda a, b, wave: len(wave) <= 8 or a.host == "node1")
-    assert found == isolation.Blame(frozenset(ends))
+    assert found == Blame(frozenset(ends))
 
 
 def test_two_hosts_are_told_apart_by_another_rail():
@@ -108,14 +109,14 @@ def test_a_bad_cable_between_two_hosts_on_separate_rails_is_not_separable():
 
 def test_the_partner_of_a_host_that_never_came_gets_another():
     found, _ = isolate(fleet(4), lambda a, b, wave: None if End("node2") in (a, b) else True)
-    assert found == isolation.Blame(frozenset(fleet(4)) - {End("node2")})
+    assert found == Blame(frozenset(fleet(4)) - {End("node2")})
 
 
 @pytest.mark.parametrize("hosts", [2, 5, 8])
 def test_with_time_enough_every_pair_meets_once(hosts):
-    met = [frozenset(pair) for wave in isolation.first_waves(fleet(hosts), partners=99) for pair in wave]
+    met = [frozenset(pair) for wave in pairing.first_waves(fleet(hosts), partners=99) for pair in wave]
     assert len(met) == len(set(met)) == hosts * (hosts - 1) // 2
 
 
 def test_halves_face_each_other():
-    assert isolation.halves(fleet(5)) == [(End("node1"), End("node3")), (End("node2"), End("node4"))]
+    assert pairing.halves(fleet(5)) == [(End("node1"), End("node3")), (End("node2"), End("node4"))]

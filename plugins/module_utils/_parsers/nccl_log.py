@@ -9,6 +9,7 @@ SOCKET = "socket"
 
 _SELECTED = re.compile(r"NCCL INFO Using network ([^\r\n]{1,60})")
 _CONNECTION = re.compile(r" via (?:NET|COLLNET)/([^/\r\n]{1,60})/(\S{0,60})")
+_LIBFABRIC_ON_TCP = re.compile(r"NET/OFI Selected [Pp]rovider is (?:tcp|sockets)")
 _WARNING = re.compile(r"NCCL WARN ([^\r\n]{1,300})")
 _NO_VERBS = re.compile(r"Failed to open libibverbs")
 _TELLING = re.compile(r"NCCL (WARN|version)|Using network|NET/|libibverbs|set by environment")
@@ -19,22 +20,26 @@ _VARYING = re.compile(r"^.*?NCCL (INFO|WARN)|Channel \S+ : \S+ -> \S+")
 class Log:
     """Networks are `ib` (which RoCE is too), `ofi`, `socket`, or another plugin's own name.
 
+    Libfabric over its TCP provider counts as `socket`.
     NCCL selects a network even on one host, so only `carried` shows that traffic crossed one.
     """
 
     selected: tuple[str, ...] = ()
     carried: tuple[str, ...] = ()
     gpudirect: bool = False
+    libfabric_plugin: bool = False
     verbs_missing: bool = False
     warnings: tuple[str, ...] = ()
 
 
 def parse(text: str) -> Log:
     connections = _CONNECTION.findall(text)
+    libfabric = SOCKET if _LIBFABRIC_ON_TCP.search(text) else "ofi"
     return Log(
-        selected=tuple(dict.fromkeys(map(_network, _SELECTED.findall(text)))),
-        carried=tuple(dict.fromkeys(_network(name) for name, _ in connections)),
+        selected=tuple(dict.fromkeys(_network(name, libfabric) for name in _SELECTED.findall(text))),
+        carried=tuple(dict.fromkeys(_network(name, libfabric) for name, _ in connections)),
         gpudirect=any("GDRDMA" in path for _, path in connections),
+        libfabric_plugin="NET/OFI" in text,
         verbs_missing=bool(_NO_VERBS.search(text)),
         warnings=tuple(dict.fromkeys(warning.strip() for warning in _WARNING.findall(text))),
     )
@@ -49,8 +54,8 @@ def digest(text: str) -> list[str]:
     return list(kinds.values())
 
 
-def _network(name: str) -> str:
+def _network(name: str, libfabric: str) -> str:
     name = name.strip().lower()
     if name.startswith("ib"):
         return "ib"
-    return "ofi" if "libfabric" in name or "ofi" in name else name
+    return libfabric if "libfabric" in name or "ofi" in name else name

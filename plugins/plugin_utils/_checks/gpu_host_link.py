@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from .._errors import Missing
@@ -17,6 +18,8 @@ from .results import Result, failed, not_applicable, passed, warned
 #: For one lane in one direction, after line coding.
 _LANE_GB_S = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.969, 5: 3.938, 6: 7.563}
 _FASTEST_HOST_GENERATION = 5
+#: What packet headers leave of a link's rate.
+_PAYLOAD_SHARE = 0.8
 _DIRECTIONS = {"to_gpu": "to the GPU", "from_gpu": "from the GPU"}
 _NOT_PCIE = "it reaches its host over NVLink-C2C"
 
@@ -86,6 +89,14 @@ def host_transfer(judge: Judge, gpu: Gpu) -> Result:
     return judge.grade(
         gpu, readings.values, reference, readings.evidence, what=_DIRECTIONS[path], peers=peers, note=", ".join(notes)
     )
+
+
+def reach_gb_s(gpu: Gpu) -> float:
+    """The most that a network port can get out of this GPU over its link, as designed. Infinite if not known."""
+    link = gpu.before.link
+    if _coherent(gpu) or link.shared_generation not in _LANE_GB_S or not link.max_width:
+        return math.inf
+    return _PAYLOAD_SHARE * _LANE_GB_S[link.shared_generation] * link.max_width
 
 
 def _link_reference(gpu: Gpu, peers: float | None) -> Reference | None:

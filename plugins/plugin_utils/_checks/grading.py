@@ -49,6 +49,15 @@ class Judge:
         self.target = case.sla.targets.get(check_id)
         self._scale = scale
 
+    @property
+    def has_figure(self) -> bool:
+        """Whether the SLA gives this check a figure, and does not merely require it."""
+        return self.target is not None and (self.target.value is not None or self.target.share is not None)
+
+    def without_target(self) -> Judge:
+        """A judge of what the hardware should deliver, whatever the contract says."""
+        return Judge(self.case, "", self._scale)
+
     def grade(
         self,
         place: Place,
@@ -74,7 +83,7 @@ class Judge:
         return Result(at(place), status, message, tuple(evidence), "", value, unit, tuple(readings), limit, source)
 
     def _decide(self, value: float, reference: Reference | None) -> tuple[Status, float | None, str]:
-        if self.target and (self.target.value is not None or self.target.share is not None):
+        if self.has_figure:
             return self._by_contract(value, reference)
         if reference is None:
             return Status.WARN, None, "there is no reference to hold it against"

@@ -55,10 +55,10 @@ def scales() -> dict[str, Scale | None]:
 
 
 def apply(case: Case) -> list[Ruling]:
-    return [_ruling(rule, case) for rule in rules()]
+    return [ruling_of(rule, case) for rule in rules()]
 
 
-def _ruling(rule: Rule, case: Case) -> Ruling:
+def ruling_of(rule: Rule, case: Case) -> Ruling:
     check = rule.check
     ran = check.stage in case.settings.stages
     called_for = check.id in case.sla.targets or any(map(case.order.names, check.ordered_by))

@@ -27,6 +27,7 @@ class Case:
     def __init__(self, run: Run, sla: Sla | None) -> None:
         self.run = run
         self.hosts = run.hosts
+        self.named = {host.name: host for host in run.hosts}
         self.settings = run.settings
         self.has_sla = sla is not None
         self.sla = sla or Sla.model_construct()
@@ -70,6 +71,20 @@ def available(measure: Callable[[Item], T], items: Iterable[Item]) -> Iterator[t
             yield item, measure(item)
         except (Missing, Broken):
             continue
+
+
+def at_least_one(measure: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
+    """The readings that were had. With none, raises why: a fault before a gap, and the first of either."""
+    found: list[T] = []
+    problems: list[Missing | Broken] = []
+    for item in items:
+        try:
+            found.append(measure(item))
+        except (Missing, Broken) as problem:
+            problems.append(problem)
+    if not found:
+        raise min(problems, key=lambda it: isinstance(it, Missing), default=Missing("it was not measured"))
+    return found
 
 
 def commonest(values: Iterable[int]) -> int | None:

@@ -86,6 +86,11 @@ def gpus_behind(case: Case, host: Host, name: str) -> list[int]:
     return behind or [min(found, key=lambda gpu: _distance(gpu, port)).index]
 
 
+def share_a_switch(gpu: inspection.Gpu, port: Port) -> bool:
+    """Whether traffic between the two stays among PCIe switches, as GPUDirect needs for its full speed."""
+    return _distance(gpu, port) <= _NEAREST_FIRST.index("PXB")
+
+
 def _distance(gpu: inspection.Gpu, port: Port) -> int:
     matrix = optional(inspection.topology, gpu.host)
     if matrix is None or matrix.nics.count(port.device) != 1:

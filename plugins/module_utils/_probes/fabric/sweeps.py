@@ -148,13 +148,14 @@ class _Member:
             "sweep": {name: getattr(sweep, name) for name in ("collective", "dtype", "smallest", "largest")},
         }
         gloo = {"GLOO_SOCKET_IFNAME": self._interface}
+        partners = {"GPUQUAL_PARTNER": ",".join(peer.address for peer in team.peers)} if local == 0 else {}
         return self._door.workload(
             f"{self._name}.{sweep.name}.rank{local}.jsonl",
             "collectives",
             settings,
             python=torch.path,
             seconds=sweep_seconds(team.ranks),
-            env=_forced(sweep, {**torch.env, **gloo, **self._nccl_environment()}),
+            env=_forced(sweep, {**torch.env, **gloo, **partners, **self._nccl_environment()}),
         )
 
     @property

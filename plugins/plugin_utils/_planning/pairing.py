@@ -1,60 +1,21 @@
-"""Whom to test with whom, and whom the results convict. Pure: it knows ends and trials, and no tool.
-
-A test of a link involves two ends, so a bad result convicts neither. An end that passed with anyone is good.
-One that never passed is guilty once it has failed with a good one.
-"""
+"""Whom to test with whom, so that blame can be laid in few rounds. Pure: it knows ends and trials, and no tool."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+
+from .._checks.isolation import Pair, Trial, blame
+from .._measurements.rails import End
 
 ROUNDS = 3
 #: A retest keeps at most this share of a rail's ends busy, so that an oversubscribed spine cannot slow it.
 _RETEST_SHARE = 1 / 4
 _MOST_RETEST_WAVES = 8
 
-
-class End(NamedTuple):
-    """A port, by the rail that it is on. A whole host is an end too, on rail 0."""
-
-    host: str
-    rail: int = 0
-
-
-Pair = tuple[End, End]
 #: Pairs that are tested at the same time. No end is in two of them.
 Wave = list[Pair]
-
-
-@dataclass(frozen=True)
-class Trial:
-    """`sound` is None where the test could not be made, which says nothing of either end."""
-
-    a: End
-    b: End
-    sound: bool | None
-
-    @property
-    def direct(self) -> bool:
-        """Rails need not be joined to each other, so only a trial along one rail can convict."""
-        return self.a.rail == self.b.rail and self.a != self.b
-
-
-@dataclass(frozen=True)
-class Blame:
-    good: frozenset[End]
-    #: Each guilty end, with the good partners that it failed with: none if its own loopback convicted it.
-    guilty: dict[End, list[End]] = field(default_factory=dict)
-    #: Both ends are good, and the path between them failed twice.
-    paths: list[Pair] = field(default_factory=list)
-    #: Both ends are good, and the path between them failed the only time that it was tried.
-    doubtful: list[Pair] = field(default_factory=list)
-    #: Pairs that failed, and that no good partner told apart.
-    inseparable: list[Pair] = field(default_factory=list)
 
 
 def first_waves(ends: Sequence[End], *, partners: int = 1) -> list[Wave]:
@@ -76,12 +37,17 @@ def halves(ends: Sequence[End]) -> Wave:
 
 
 def retest_waves(ends: Sequence[End], trials: Sequence[Trial], *, loopback: bool = False) -> list[Wave]:
-    """What would settle the trials so far. `ends` are those that can still be tested."""
+    """What would settle the trials so far. `ends` are those that can still be tested.
+
+    An end whose test could not be made with two partners has a problem that a third would not cure.
+    """
     found = blame(trials)
+    made = {end for trial in trials if trial.sound is not None for end in (trial.a, trial.b)}
     met: dict[End, Counter[End]] = defaultdict(Counter)
     for trial in trials:
         met[trial.a][trial.b] += 1
         met[trial.b][trial.a] += 1
+    ends = [end for end in ends if end in made or met[end].total() < 2]
     pairs: list[Pair] = []
     for rail in _rails(ends):
         good = [end for end in rail if end in found.good]
@@ -95,31 +61,6 @@ def retest_waves(ends: Sequence[End], trials: Sequence[Trial], *, loopback: bool
     present = set(ends)
     pairs += [pair for pair in found.doubtful if present.issuperset(pair)]
     return _in_waves(pairs, Counter(end.rail for end in ends))
-
-
-def blame(trials: Sequence[Trial]) -> Blame:
-    # A loopback never reaches the cable: it can convict a port, and cannot acquit one.
-    good = frozenset(end for trial in trials if trial.sound and trial.a != trial.b for end in (trial.a, trial.b))
-    loopbacks = {trial.a: trial.sound for trial in trials if trial.a == trial.b}
-    history: dict[Pair, list[bool]] = defaultdict(list)
-    for trial in trials:
-        if trial.direct and trial.sound is not None:
-            history[(trial.b, trial.a) if (trial.b, trial.a) in history else (trial.a, trial.b)].append(trial.sound)
-    failed = [pair for pair, results in history.items() if not results[-1]]
-    found = Blame(good)
-    for end, partner in [*failed, *((b, a) for a, b in failed)]:
-        if end not in good and partner in good:
-            found.guilty.setdefault(end, []).append(partner)
-        elif end not in good and loopbacks.get(end) is False and loopbacks.get(partner):
-            found.guilty.setdefault(end, [])
-    named = set(found.guilty)
-    for pair in failed:
-        if good.issuperset(pair):
-            (found.paths if history[pair].count(False) > 1 else found.doubtful).append(pair)
-        elif found.guilty.keys().isdisjoint(pair) and not named.issuperset(pair):
-            found.inseparable.append(pair)
-            named.update(pair)
-    return found
 
 
 def _rails(ends: Iterable[End]) -> list[list[End]]:

@@ -1,0 +1,104 @@
+"""Collectives among the GPUs of one host."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+
+from .._evidence.run import Host
+from .._gpus.catalogue import Figure, Healthy
+from .._measurements import collectives, equipment, inspection, rails
+from .._measurements.case import Case, optional
+from .._measurements.collectives import ALL_GATHER, DEFAULT, RING
+from . import bus_bandwidth, causes
+from .bus_bandwidth import Subject
+from .check import Check, guarded
+from .grading import Judge, Reference, best_reference
+from .results import Result, Status, not_applicable, worst
+
+#: The healthy figures are of eight GPUs. A ring is as fast with four; with fewer, nobody has published one.
+_FULL_HOST, _LEAST_FOR_RING = 8, 4
+
+
+@Check(
+    "nccl.intra_node",
+    "fabric",
+    meaning="An all-reduce over a host's GPUs reaches full bus bandwidth.",
+    reference="Of the model's healthy figure for that algorithm: warns under 90%, fails under 75%. "
+    "NCCL's own choice fails only under 75% of a ring, since in-switch reduction is not always on offer.",
+    impact="Every step of a job on this host waits longer for its gradients.",
+    action="Ask the provider to check the fabric manager and the NVSwitches, or to replace the host.",
+    required=True,
+    scale=bus_bandwidth.SCALE,
+).each_host
+def intra_node(judge: Judge, host: Host) -> Result:
+    return _judged(judge, host, _all_reduce)
+
+
+@Check(
+    "nccl.all_gather",
+    "fabric",
+    meaning="An all-gather over a host's GPUs reaches full bus bandwidth.",
+    reference="Warns only, under 90% of the model's healthy figure, or else of its ring all-reduce.",
+    impact="Sharded training (FSDP, ZeRO) waits longer for its weights.",
+    action="Ask the provider to look into it if you shard your models.",
+    scale=bus_bandwidth.SCALE,
+).each_host
+def all_gather(judge: Judge, host: Host) -> Result:
+    result = _judged(judge, host, _all_gather)
+    # Even a crash only warns. One that all-reduce shares is reported there.
+    warns_only = result.status is Status.FAIL and not judge.target
+    return dataclasses.replace(result, status=Status.WARN) if warns_only else result
+
+
+def _judged(judge: Judge, host: Host, grade: Callable[[Subject, Host], Result]) -> Result:
+    if len(equipment.devices(host)) < 2:
+        return not_applicable(host, "the host has one GPU")
+    sessions = collectives.in_host(judge.case, host)
+    if not sessions:
+        equipment.runners([host])
+        raise host.step(rails.IN_HOST).gap("no sweep was planned for it")
+    result = guarded(host, grade, Subject(judge, host, sessions), host)[0]
+    found = causes.on(judge.case, host, causes.IN_HOST) if result.status is Status.FAIL else []
+    return causes.explained(judge, result, found[0]) if found else result
+
+
+def _all_reduce(subject: Subject, host: Host) -> Result:
+    case = subject.judge.case
+    ring = _reference(case, host, RING, "ring_gb_s")
+    default = _reference(case, host, DEFAULT, "all_reduce_gb_s")
+    if default and ring and default.fail and ring.fail:
+        default = dataclasses.replace(default, fail=min(default.fail, ring.fail))
+    results = [
+        subject.by_reference(DEFAULT, default, _peers(case, host, DEFAULT)),
+        subject.by_reference(RING, ring, _peers(case, host, RING)),
+    ]
+    status = worst(result.status for result in results)
+    return subject.by_contract("all_reduce", default, next(result for result in results if result.status is status))
+
+
+def _all_gather(subject: Subject, host: Host) -> Result:
+    case = subject.judge.case
+    reference = _reference(case, host, ALL_GATHER, "all_gather_gb_s")
+    reference = reference and dataclasses.replace(reference, warn=reference.warn or reference.fail, fail=None)
+    result = subject.by_reference(ALL_GATHER, reference, _peers(case, host, ALL_GATHER))
+    return subject.by_contract("all_gather", reference, result)
+
+
+def _reference(case: Case, host: Host, sweep: str, figure: Figure) -> Reference | None:
+    gpus, peers = inspection.gpus(host), _peers(case, host, sweep)
+    model = gpus[0].model
+    if model is None or model.nvlink is None:  # over PCIe, the figure depends more on the board than on the card
+        return best_reference("GB/s", healthy=None, peers=peers)
+    matrix = optional(inspection.topology, host)
+    cabled = max(sum(matrix.nvlinks(a.index, b.index) for b in gpus if b is not a) for a in gpus) if matrix else 0
+    share = min(cabled / model.nvlink.links, 1) or 1
+    own = model.expected(figure) if len(gpus) == _FULL_HOST else None
+    healthy = own or (model.expected("ring_gb_s") if len(gpus) >= _LEAST_FOR_RING else None)
+    scaled = healthy and Healthy(healthy.value * share, healthy.source)
+    return best_reference("GB/s", healthy=scaled, datasheet=share * model.nvlink.links * model.nvlink.gb_s)
+
+
+def _peers(case: Case, host: Host, sweep: str) -> float | None:
+    median, hosts = bus_bandwidth.typical(case, host, sweep) or (None, 0)
+    return median if hosts > 1 else None

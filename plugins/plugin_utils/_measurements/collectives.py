@@ -1,0 +1,262 @@
+"""What the sweeps measured, in one host or across several, whichever tool ran them."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ...module_utils._capture import Capture, Outcome
+from ...module_utils._parsers import collectives, nccl_log, nccl_tests
+from ...module_utils._parsers.nccl_tests import Row, Table
+from ...module_utils._parsers.text import ParseError, events, json_object
+from ...module_utils._probes.fabric import sweeps
+from ...module_utils._probes.fabric.schedule import Sweep, Team
+from ...module_utils._probes.fabric.stage import IN_HOST_SWEEPS
+from .._errors import Broken, Missing
+from .._evidence.run import Host
+from .._evidence.step import Step
+from .._sla.model import Target
+from .._wording import count, size, some
+from . import fabric_setup, inspection
+from .case import Case, available, measured, optional
+from .rails import End
+
+DEFAULT, RING, ALL_GATHER = (sweep.name for sweep in IN_HOST_SWEEPS)
+_DTYPES = {None: "float", "float32": "float", "float16": "half", "bfloat16": "bfloat16"}
+#: A contract's `64 MB` and `1 GB` mean the sweep's 64 MiB and 1 GiB.
+_SAME_SIZE = 0.08
+_NO_MPI = "See docs/fabric.md on starting MPI, or provide PyTorch, which needs none."
+_LAUNCH_ERROR = re.compile(r"^.*(ssh:|denied|not found|No such file|verification failed|unable to|not enough).*$", re.M)
+
+
+class Curve(NamedTuple):
+    """A sweep that ran to its end, on the expected ranks, with its results checked."""
+
+    rows: tuple[Row, ...]
+    evidence: tuple[str, ...]
+
+    @property
+    def best(self) -> Row:
+        return max(self.rows, key=lambda row: row.busbw)
+
+
+@dataclass(frozen=True, eq=False)
+class Session:
+    """One team's sweeps in one step. The leader is the first of `hosts`, and `plan` is its part."""
+
+    step: str
+    plan: Team
+    hosts: list[Host]
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def a(self) -> End:
+        return End(self.hosts[0].name)
+
+    @property
+    def b(self) -> End:
+        return End(self.hosts[-1].name)
+
+    @property
+    def lead(self) -> Step:
+        return self.hosts[0].step(self.step)
+
+    @property
+    @measured
+    def through_torch(self) -> bool:
+        return any(name.endswith(".rank0.jsonl") for name in self.lead.names(f"{self.plan.meeting.name}."))
+
+    def capture_name(self, sweep: str, rank: int = 0) -> str:
+        return f"{self.plan.meeting.name}.{sweep}.{f'rank{rank}.jsonl' if self.through_torch else 'txt'}"
+
+
+@measured
+def sessions(case: Case) -> list[Session]:
+    """All of them, earliest first."""
+    parts: dict[tuple[str, str], list[tuple[dict[str, Any], Host]]] = defaultdict(list)
+    for host in case.hosts:
+        for step in host.steps_named("fabric"):
+            for team in step.record.options.get("teams") or []:
+                name = team["meeting"]["name"]
+                parts[step.name, name if team["meeting"]["hosts"] > 1 else f"{name} {host.name}"].append((team, host))
+    found = []
+    for (step_name, _), members in parts.items():
+        members.sort(key=lambda member: member[0]["meeting"]["position"])
+        found.append(Session(step_name, Team.from_options(members[0][0]), [host for _, host in members]))
+    return sorted(found, key=lambda session: (session.lead.record.began, session.plan.meeting.start))
+
+
+@measured
+def by_host(case: Case) -> dict[Host, list[Session]]:
+    found: dict[Host, list[Session]] = {host: [] for host in case.hosts}
+    for session in sessions(case):
+        for host in session.hosts:
+            found[host].append(session)
+    return found
+
+
+def in_host(case: Case, host: Host) -> list[Session]:
+    return [session for session in by_host(case)[host] if len(session.hosts) == 1]
+
+
+def across(case: Case, stem: str) -> list[Session]:
+    """Those of `rails.PAIRS` or of `rails.WHOLE`."""
+    return [session for session in sessions(case) if session.step.startswith(stem)]
+
+
+def healthy_curve(host: Host) -> dict[int, float]:
+    """What a sound host like this one reaches under NCCL's own algorithm, by size in bytes. Known for eight GPUs."""
+    gpus = optional(inspection.gpus, host) or []
+    model = gpus[0].model if len(gpus) == 8 else None
+    return {mib << 20: gb_s for mib, gb_s in model.curve.items()} if model else {}
+
+
+def own_sweep(target: Target | None, collective: str) -> list[Sweep]:
+    """A sweep for the size and type that a target names, unless the usual one covers them."""
+    if target is None:
+        return []
+    sweep = Sweep(f"{collective}-{_DTYPES[target.dtype]}".replace("_", "-"), collective, dtype=_DTYPES[target.dtype])
+    named = target.size
+    if named and not (_is_near(2 ** round(math.log2(named)), named) and sweep.smallest <= named <= sweep.largest):
+        return [dataclasses.replace(sweep, smallest=named, largest=named)]
+    return [sweep] if sweep.dtype != "float" else []
+
+
+def as_quoted(session: Session, target: Target, collective: str) -> Curve:
+    """The rows that an SLA's figure speaks of: under NCCL's own algorithm, and of the size and type that it names."""
+    for sweep in session.plan.sweeps:
+        if (sweep.collective, sweep.dtype, sweep.ring) == (collective, _DTYPES[target.dtype], False):
+            whole = curve(session, sweep.name)
+            rows = tuple(row for row in whole.rows if not target.size or _is_near(row.size, target.size))
+            # A sweep that slowness cut short still shows how slow it was.
+            cut_short = not rows and sweep.smallest < sweep.largest and whole.rows[-1].size < (target.size or 0)
+            if rows or cut_short:
+                return Curve(rows or whole.rows[-1:], whole.evidence)
+    raise Missing("this run did not measure the size and type that the SLA names", "Run again with this SLA.")
+
+
+def _is_near(swept: int, named: int) -> bool:
+    return abs(swept - named) <= _SAME_SIZE * named
+
+
+@measured
+def curve(session: Session, sweep: str) -> Curve:
+    """Raises Missing if it could not be measured, and Broken if it hung or crashed once every rank had started."""
+    fabric_setup.require_meeting(session.step, session.plan.meeting, session.hosts)
+    name = session.capture_name(sweep)
+    if name not in session.lead:
+        raise _why_not_run(session, sweep)
+    found, evidence = optional(table, session, sweep), session.lead.cite(name)
+    if found is None or found.ranks is None:
+        raise _why_it_ended(session, sweep, None)
+    if problem := _miscount(session, found):
+        raise Missing(problem, "Use nccl-tests built with MPI=1 for this Open MPI, or provide PyTorch.", evidence)
+    if found.out_of_bounds is None or not found.rows or not (session.lead.capture(name).ok or found.wrong):
+        raise _why_it_ended(session, sweep, found)
+    if any(row.wrong is None for row in found.rows):
+        raise Missing("nccl-tests did not check its results", "Use an unmodified nccl-tests.", evidence)
+    return Curve(found.rows, evidence)
+
+
+@measured
+def table(session: Session, sweep: str) -> Table:
+    """As printed, complete or not."""
+    capture = session.lead.capture(session.capture_name(sweep))
+    return (collectives.parse if session.through_torch else nccl_tests.parse)(capture.stdout)
+
+
+def wrong_values(session: Session) -> tuple[int, tuple[str, ...]]:
+    """Even a sweep that was cut off can prove results wrong. Only a whole one can prove them right."""
+    names = [sweep.name for sweep in (sweeps.PILOT, *session.plan.sweeps)]
+    tables = dict(available(lambda name: table(session, name), names))
+    wrong = {name: found.wrong or found.out_of_bounds or 0 for name, found in tables.items()}
+    if any(wrong.values()):
+        return sum(wrong.values()), session.lead.cite(*(session.capture_name(name) for name in wrong if wrong[name]))
+    return 0, curve(session, session.plan.sweeps[0].name).evidence
+
+
+@measured
+def log(session: Session, host: Host) -> nccl_log.Log:
+    """What NCCL said on one of the team's hosts."""
+    return nccl_log.parse(host.step(session.step).parse(log_name(session), _log_text))
+
+
+def log_name(session: Session) -> str:
+    return f"{session.plan.meeting.name}.nccl.json"
+
+
+def _log_text(note: str) -> str:
+    lines = json_object(note).get("log")
+    if not isinstance(lines, list):
+        raise ParseError("the note of NCCL's log is malformed")
+    return "\n".join(map(str, lines))
+
+
+def _miscount(session: Session, found: Table) -> str | None:
+    names = {inspection.system(host).hostname.partition(".")[0] for host in session.hosts}
+    hosts = len(session.hosts) if session.through_torch else len(names)
+    if found.runs > 1:
+        return f"nccl-tests ran as {found.runs} separate jobs"
+    if (found.ranks, found.hosts) != (session.plan.ranks, hosts) or session.plan.ranks < 2:
+        seen = f"{count(found.ranks or 0, 'rank')} on {count(found.hosts or 0, 'host')}"
+        return f"the sweep had {seen}, not {session.plan.ranks} on {hosts}"
+    return None
+
+
+def _why_not_run(session: Session, sweep: str) -> Missing | Broken:
+    """No sweep follows one that failed, so the cause is that one's."""
+    step, launch = session.lead, f"{session.plan.meeting.name}.launch.txt"
+    names = [each.name for each in (sweeps.PILOT, *session.plan.sweeps)]
+    for earlier in names[: names.index(sweep)]:
+        if session.capture_name(earlier) in step:
+            curve(session, earlier)
+    if launch in step and not (capture := step.capture(launch)).ok:
+        error = _LAUNCH_ERROR.search(capture.stderr[:20_000])
+        cause = f"MPI could not start a trivial job: {error.group().strip()[:200] if error else capture.problem}"
+        return Missing(
+            cause, fabric_setup.FIREWALL if capture.outcome is Outcome.TIMEOUT else _NO_MPI, step.cite(launch)
+        )
+    return step.gap("the sweep did not run")
+
+
+def _why_it_ended(session: Session, sweep: str, found: Table | None) -> Missing | Broken:
+    """`found` is None if the ranks were never all there."""
+    evidence = session.lead.cite(session.capture_name(sweep))
+    for host in session.hosts:
+        if (step := host.step(session.step)).record.state != "ok":
+            gap = step.gap("")
+            return Missing(f"{host.name} dropped out: {gap.cause}", gap.cure, gap.evidence)
+    captures = _captures(session, sweep)
+    warnings = [warning for _, said in available(lambda h: log(session, h), session.hosts) for warning in said.warnings]
+    if any(capture.outcome is Outcome.STOPPED for capture in captures):
+        return Missing("the sweep was stopped before its end", "Run it again.", evidence)
+    if excuse := fabric_setup.excuse(session.hosts, captures, "\n".join(warnings)):
+        return Missing(*excuse, evidence)
+    without = [host.name for host in session.hosts if len(session.hosts) > 1 and fabric_setup.lacks_verbs(host)]
+    if without and len(without) < len(session.hosts):
+        return Missing(f"libibverbs is missing on {some(without)}", fabric_setup.VERBS, evidence)
+    # A rank that left because another did is not the cause.
+    first = next((each for each in captures if not each.ok and '"abandoned"' not in each.stdout), captures[0])
+    said = next(iter(warnings), None) or (found and found.failure) or first.problem
+    ready = session.through_torch and all(_was_ready(capture) for capture in captures)
+    if found is None and not (ready and warnings):
+        return Missing(f"the ranks did not all start: {said}", "See docs/fabric.md on starting a sweep.", evidence)
+    if first.outcome is Outcome.TIMEOUT:
+        when = f"after {size(found.rows[-1].size)}" if found and found.rows else "once all its ranks had started"
+        return Broken(f"the sweep hung {when}", evidence)
+    return Broken(f"the sweep failed: {said}" if not first.ok else "the sweep's table has no end", evidence)
+
+
+def _captures(session: Session, sweep: str) -> list[Capture]:
+    if not session.through_torch:
+        return [session.lead.capture(session.capture_name(sweep))]
+    steps = [host.step(session.step) for host in session.hosts]
+    return [step.capture(name) for step in steps for name in step.names(f"{session.plan.meeting.name}.{sweep}.rank")]
+
+
+def _was_ready(capture: Capture) -> bool:
+    return any(event["event"] == "ready" for event in events(capture.stdout))

@@ -1,0 +1,90 @@
+"""Our set-up is not the provider's fault: tell a fabric test that could not be made from one that failed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ...module_utils._capture import Capture, Outcome
+from ...module_utils._environment import for_the_record
+from ...module_utils._parsers.text import json_object
+from ...module_utils._probes.fabric import meeting as meetings
+from ...module_utils._probes.fabric import survey
+from ...module_utils._probes.fabric.schedule import Meeting
+from .._errors import Missing
+from .._evidence.run import Host
+from .._wording import figure, some
+from . import inspection
+from .case import Case, optional
+from .rails import IN_HOST
+
+FIREWALL = "Open TCP between the hosts on the network that they share, or name another in gpuqual_fabric_interface."
+VERBS = "Install rdma-core with its providers (the rdma role does), and give a container /dev/infiniband."
+_LIBRARY = "Run the provision playbook, or put the library on LD_LIBRARY_PATH in gpuqual_env."
+_SIGNS = {
+    r"error while loading shared libraries|ModuleNotFoundError|ImportError|undefined symbol": _LIBRARY,
+    r"no kernel image|driver version is insufficient|PTX was compiled": "Use a build that fits this GPU and driver.",
+    r"Did not detect devices|IB device \S+ not found|no userspace device-specific driver": VERBS,
+    r"Couldn't listen to port|Address already in use": "Choose other TCP ports with gpuqual_fabric_port.",
+    r"unrecognized option|Unsupported memory type|DMA-BUF is not supported": "Use a newer perftest, built with CUDA.",
+    r"(?i:socket\w*connect\w*)[^\n]{0,120}(timed out|No route to host)": FIREWALL,
+    r"/dev/shm|shared memory segment|Bus error": "Give /dev/shm at least 1 GB (with Docker, --shm-size).",
+}
+_TUNABLE = ("NCCL_", "FI_", "UCX_", "OMPI_", "PRTE_", "OFI_")
+_PINNING = re.compile(r"allocate MR|create (MR|CQ|QP)|ibv_reg_mr|ibv_create_(qp|cq)|Cannot allocate memory")
+
+
+def require_meeting(step: str, meeting: Meeting, hosts: Sequence[Host]) -> None:
+    """Raises Missing unless these hosts all came to the meeting and could reach each other."""
+    if meeting.hosts == 1:
+        return
+    name = f"{meeting.name}.{meetings.ARRIVAL}.jsonl"
+    for host in hosts:
+        if name not in host.step(step):
+            gap = host.step(step).gap("it ran out of time")
+            raise Missing(f"{host.name} did not take part: {gap.cause}", gap.cure, gap.evidence)
+    for host in hosts:
+        if host.step(step).record.captures[name].status != 0:
+            problem = host.step(step).capture(name).problem
+            cause = f"{some([host.name for host in hosts])} could not meet over TCP: {problem}"
+            raise Missing(cause, FIREWALL, host.step(step).cite(name))
+
+
+def excuse(hosts: Sequence[Host], captures: Sequence[Capture], log: str = "") -> tuple[str, str] | None:
+    """The cause and the cure, if what these commands said points to the set-up."""
+    for capture in captures:
+        if capture.outcome in (Outcome.MISSING, Outcome.DENIED) or capture.status in (126, 127):
+            return capture.problem, _LIBRARY
+    text = "\n".join([*(capture.stderr[-20_000:] + capture.stdout[-20_000:] for capture in captures), log])
+    for sign, cure in _SIGNS.items():
+        if line := _line_with(sign, text):
+            return line, cure
+    if line := _line_with(_PINNING.pattern, text):
+        for host in hosts:
+            facts = inspection.system(host)
+            if facts.memlock_bytes is not None and (facts.uid or facts.container):
+                cause = f"{host.name} may lock only {figure(facts.memlock_bytes / 2**20, 'MiB')} of memory ({line})"
+                return cause, "Set memlock to unlimited (the rdma role does; with Docker, --ulimit memlock=-1)."
+    return None
+
+
+def lacks_verbs(host: Host) -> bool:
+    step = host.steps.get(IN_HOST)
+    libraries = optional(step.parse, survey.LIBRARIES, json_object) if step else None
+    return libraries is not None and not libraries.get("found")
+
+
+def settings(case: Case, host: Host) -> dict[str, str]:
+    """The NCCL, libfabric, UCX and MPI settings that were not ours: the user's, the login's and nccl.conf's."""
+    step = host.steps.get(IN_HOST)
+    configured = optional(step.parse, survey.NCCL_SETTINGS, str) if step else None
+    found = dict(re.findall(r"(?m)^(\w{1,80})=(.{0,200})", configured or "")) | inspection.system(host).environment
+    found = for_the_record({name: value for name, value in sorted(found.items()) if name.startswith(_TUNABLE)})
+    return found | ({"mpirun": case.settings.mpi_arguments} if case.settings.mpi_arguments else {})
+
+
+def _line_with(sign: str, text: str) -> str | None:
+    match = re.search(sign, text)
+    if not match:
+        return None
+    return text[text.rfind("\n", 0, match.start()) + 1 :].partition("\n")[0].strip()[:200]

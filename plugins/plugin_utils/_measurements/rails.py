@@ -1,0 +1,119 @@
+"""The fabric's layout: which hosts form a cluster, which of their ports face each other, and through which switch."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections import Counter
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+from ...module_utils._parsers import switches
+from ...module_utils._parsers.rdma_sysfs import Port
+from ...module_utils._parsers.text import natural_order
+from ...module_utils._probes.fabric import survey
+from .._evidence.run import Host
+from . import inspection, ports
+from .case import Case, commonest, measured, optional
+
+#: The steps of the fabric stage. The last two are numbered from 1.
+IN_HOST, IN_HOST_RETEST, PAIRS, WHOLE = "fabric-host", "fabric-host-retest", "fabric-pairs", "fabric-fleet"
+
+
+class End(NamedTuple):
+    """A port, by the rail that it is on. A whole host is an end too, on rail 0."""
+
+    host: str
+    rail: int = 0
+
+
+def is_promised(case: Case) -> bool:
+    """Whether the contract speaks of a network between the hosts, whatever they turn out to have."""
+    ordered = any(map(case.order.names, ("fabric", "ports_per_node", "port_rate")))
+    return ordered or "nccl.inter_node" in case.sla.targets
+
+
+def expects_rdma(case: Case, host: Host) -> bool:
+    found = optional(ports.compute_ports, case, host)
+    return bool(found) or case.order.fabric in ports.RDMA_KINDS
+
+
+@measured
+def cluster(case: Case) -> list[Host]:
+    """The hosts between which traffic is to cross, with those that share a switch side by side. None, or two up."""
+    hosts = [host for host in case.hosts if is_promised(case) or optional(ports.compute_ports, case, host)]
+    leaves = {host: next(iter(switch_names(case, host).values()), None) for host in hosts}
+    rank = {leaf: place for place, leaf in enumerate(dict.fromkeys(leaves.values()))}
+    return sorted(hosts, key=lambda host: rank[leaves[host]]) if len(hosts) > 1 else []
+
+
+@measured
+def perftest_ports(case: Case, host: Host) -> list[Port]:
+    """EFA has no reliable connections for perftest to make, so NCCL alone judges it."""
+    return [port for port in optional(ports.compute_ports, case, host) or [] if port.kind != "efa"]
+
+
+@measured
+def rails(case: Case) -> dict[End, Port]:
+    """Every port that perftest can test, by its host and its rail, in the cluster's order."""
+    found = {host: _in_bus_order(perftest_ports(case, host)) for host in cluster(case)}
+    usual = commonest(len(own) for own in found.values() if own)
+    pattern = next(((host, own) for host, own in found.items() if len(own) == usual), None)
+    return {
+        End(host.name, rail): port
+        for host, own in found.items()
+        if pattern
+        for rail, port in zip(_rail_numbers(host, own, *pattern), own, strict=True)
+    }
+
+
+@measured
+def switch_names(case: Case, host: Host) -> dict[str, str]:
+    """The switch of each compute port, where that could be read."""
+    step = host.steps.get(IN_HOST)
+    if step is None:
+        return {}
+    by_interface = optional(step.parse, survey.LLDP, switches.lldp_neighbours) or {}
+    found = {}
+    for port in _in_bus_order(perftest_ports(case, host)):
+        asked = (survey.neighbour_capture(verbs_name(port), question) for question in ("nodeinfo", "nodedesc"))
+        info, description = (optional(step.parse, name, str) or "" for name in asked)
+        heard = (by_interface[gid.interface] for gid in port.gids if gid.interface in by_interface)
+        name = switches.infiniband_neighbour(info, description) or next(heard, None)
+        if name:
+            found[port.name] = name
+    return found
+
+
+def verbs_name(port: Port) -> str:
+    return f"{port.device}:{port.number}"
+
+
+def _in_bus_order(own: list[Port]) -> list[Port]:
+    """Names follow the order of discovery and udev's rules. Servers of one model agree on the order of their slots."""
+    return sorted(own, key=lambda port: (port.address or "", natural_order(port.name)))
+
+
+def _rail_numbers(host: Host, own: list[Port], model: Host, pattern: list[Port]) -> list[int]:
+    """Match a host's ports with a typical host's, by the surest mark that fits. A missing port must not shift them."""
+    marks: list[Callable[[Host, Port], Hashable]] = [_subnet]
+    if len(own) != len(pattern):
+        marks += [lambda _, port: port.address and (port.address, port.number), lambda _, port: port.name]
+    for mark in marks:
+        numbers = {mark(model, port): rail for rail, port in enumerate(pattern)}
+        mine = [mark(host, port) for port in own]
+        matched = Counter(key for key in mine if key in numbers)
+        if None not in numbers and len(numbers) == len(pattern) and len(matched) == min(len(own), len(pattern)):
+            spare = iter(range(len(pattern), len(pattern) + len(own)))
+            return [numbers.pop(key) if key in numbers else next(spare) for key in mine]
+    return list(range(len(own)))
+
+
+def _subnet(host: Host, port: Port) -> str | None:
+    names = {gid.interface for gid in port.gids}
+    for interface in inspection.system(host).interfaces:
+        if interface.name in names and interface.address:
+            try:
+                return str(ipaddress.IPv4Interface(interface.address).network)
+            except ValueError:
+                return None
+    return None

@@ -1,0 +1,164 @@
+"""Sweep in every host; test disjoint pairs; retest the suspects with good partners; then load the whole fleet."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from ...module_utils._probes.fabric import links as link_probe
+from ...module_utils._probes.fabric import survey
+from ...module_utils._probes.fabric.schedule import Sweep
+from ...module_utils._probes.fabric.stage import IN_HOST_SWEEPS
+from .._checks import causes, nccl_host, nccl_network, rdma_links, rdma_network
+from .._checks.isolation import Trial
+from .._checks.results import Result, Status, worst
+from .._evidence.run import Host
+from .._measurements import collectives, equipment, links, rails
+from .._measurements.case import Case, optional
+from .._measurements.rails import IN_HOST, IN_HOST_RETEST, PAIRS, WHOLE, End
+from . import pairing
+from .pairing import Wave
+from .rounds import Round, has_run, to_retest
+from .timetable import SWEEP_SECONDS, TEST_SECONDS, Timetable
+
+#: More would not fit in one step's evidence.
+_MOST_PARTNERS = 64
+_SLACK_SECONDS = 60
+
+
+def plan(case: Case) -> Round | None:
+    """The first round that has something to do, of those that come after the last one that ran."""
+    rounds = {
+        IN_HOST: _in_hosts,
+        IN_HOST_RETEST: _in_slow_hosts,
+        f"{PAIRS}-1": _first_pairs,
+        **{f"{PAIRS}-{number}": _suspects for number in range(2, pairing.ROUNDS + 1)},
+        f"{WHOLE}-1": _whole_fleet,
+        f"{WHOLE}-2": _whole_fleet,
+    }
+    steps = list(rounds)
+    done = max((number for number, step in enumerate(steps, start=1) if has_run(case, step)), default=0)
+    for step in steps[done:]:
+        if (chosen := rounds[step](case, step)).options:
+            return chosen
+    return None
+
+
+def _in_hosts(case: Case, step: str) -> Round:
+    """Hosts that are to meet others also make their keys, and ask for their switches."""
+    table, cluster = Timetable(case), dict.fromkeys(_answering(rails.cluster(case)))
+    several = [host for host in _answering(case.hosts) if len(optional(equipment.devices, host) or []) > 1]
+    table.add_teams([[host] for host in several], _in_host_sweeps(case))
+    on_infiniband = (host for host in cluster for port in rails.perftest_ports(case, host) if port.kind == "infiniband")
+    scanner = next(on_infiniband, None) if case.settings.fabric_scan else None
+    options = {
+        host: {**given, "survey": host in cluster, "scan": host is scanner}
+        for host, given in table.options(also=cluster).items()
+    }
+    allowed = table.latest + 2 * _SLACK_SECONDS + (survey.SCAN_SECONDS if scanner else 0)
+    title = "collectives in each host" if several else "preparing the hosts to meet"
+    return Round(step, title, "fabric", options, table.expected, allowed, together=False)
+
+
+def _in_slow_hosts(case: Case, step: str) -> Round:
+    table = Timetable(case)
+    slow = to_retest(case, nccl_host.intra_node, nccl_host.all_gather)
+    table.add_teams([[host] for host in slow], _in_host_sweeps(case))
+    return dataclasses.replace(_round(step, "sweeping the slow hosts again", table), together=False)
+
+
+def _first_pairs(case: Case, step: str) -> Round:
+    ports, hosts = _ports(case), _hosts(case)
+    each = bool(ports) * len(link_probe.TESTS) * TEST_SECONDS + len(_sweeps_across(case)) * SWEEP_SECONDS
+    partners = min(max(int(case.settings.pairing_seconds // each), 1), _MOST_PARTNERS)
+    waves = (pairing.first_waves(ends, partners=partners) for ends in (ports, hosts))
+    return _round(step, "every port, and all-reduce, between pairs of hosts", _pairs(case, *waves))
+
+
+def _suspects(case: Case, step: str) -> Round:
+    """A figure that only warns gets one retest too, so that the warning can name one end."""
+    eager = step == f"{PAIRS}-2"
+    inquests = [rdma_links.inquest(case, quantity) for quantity in links.TESTS]
+    link_results = {
+        link: [own.alone[link] for own in inquests if link in own.alone] for link in links.pairings(case, PAIRS)
+    }
+    link_trials = _trials([(link.a, link.b, results) for link, results in link_results.items()], eager=eager)
+    team_results = nccl_network.inquest(case).alone
+    team_trials = _trials([(team.a, team.b, [result]) for team, result in team_results.items()], eager=eager)
+    team_trials = [
+        dataclasses.replace(trial, sound=False) if (optional(collectives.wrong_values, team) or [0])[0] else trial
+        for team, trial in zip(team_results, team_trials, strict=True)
+    ]
+    unexplained = [end for end in _hosts(case) if not causes.on(case, case.named[end.host], causes.ACROSS)]
+    link_waves = pairing.retest_waves(_ports(case), link_trials, loopback=True)
+    team_waves = pairing.retest_waves(unexplained, team_trials)
+    return _round(step, "the suspects, with other partners", _pairs(case, link_waves, team_waves))
+
+
+def _trials(tested: Sequence[tuple[End, End, list[Result]]], *, eager: bool) -> list[Trial]:
+    """The first result says whether a test could be made at all. A warning that most pairs share is not chased."""
+    statuses = [
+        worst(result.status for result in results if result is results[0] or result.status is not Status.UNKNOWN)
+        for _, _, results in tested
+    ]
+    tally = Counter(statuses)
+    warnings_count = eager and tally[Status.WARN] <= tally[Status.PASS]
+    sound = {Status.PASS: True, Status.WARN: not warnings_count, Status.FAIL: False}
+    return [Trial(a, b, sound.get(status)) for (a, b, _), status in zip(tested, statuses, strict=True)]
+
+
+def _whole_fleet(case: Case, step: str) -> Round:
+    """The second time, only what was low or could not be judged."""
+    first, table = step == f"{WHOLE}-1", Timetable(case)
+    if not has_run(case, f"{PAIRS}-1") or not (first or has_run(case, f"{WHOLE}-1")):
+        return _round(step, "", table)
+
+    def is_due(result: Result | None) -> bool:
+        return first or (result is not None and result.status in (Status.FAIL, Status.UNKNOWN))
+
+    good = rdma_links.inquest(case, "bandwidth").found.good
+    senders = [end for end in _ports(case) if end in good]
+    if len({end.host for end in senders}) >= rdma_network.LEAST_FOR_BISECTION:
+        table.add_links(pairing.halves(senders) if is_due(rdma_network.bisection.results(case)[0]) else [], ["out"])
+    hosts = _answering(nccl_network.fit_for_whole(case))
+    if len(hosts) >= nccl_network.LEAST_FOR_WHOLE and is_due(nccl_network.whole_fleet(case)):
+        table.add_teams([hosts], _sweeps_across(case))
+    return _round(step, "the whole fleet at once" if first else "the whole fleet again", table)
+
+
+def _pairs(case: Case, link_waves: list[Wave], team_waves: list[Wave]) -> Timetable:
+    table = Timetable(case)
+    for wave in link_waves:
+        table.add_links(wave)
+    for wave in team_waves:
+        table.add_teams([[case.named[end.host] for end in ends] for ends in wave], _sweeps_across(case))
+    return table
+
+
+def _round(step: str, title: str, table: Timetable) -> Round:
+    return Round(step, title, "fabric", table.options(), table.expected, table.latest + _SLACK_SECONDS)
+
+
+def _ports(case: Case) -> list[End]:
+    able = {host.name for host in _answering(rails.cluster(case)) if optional(equipment.for_links, case, host)}
+    return [end for end in rails.rails(case) if end.host in able]
+
+
+def _hosts(case: Case) -> list[End]:
+    return [End(host.name) for host in _answering(rails.cluster(case)) if optional(equipment.for_teams, case, host)]
+
+
+def _answering(hosts: Iterable[Host]) -> list[Host]:
+    return [host for host in hosts if host.answering]
+
+
+def _in_host_sweeps(case: Case) -> list[Sweep]:
+    reduce = collectives.own_sweep(case.sla.targets.get(nccl_host.intra_node.check.id), "all_reduce")
+    gather = collectives.own_sweep(case.sla.targets.get(nccl_host.all_gather.check.id), "all_gather")
+    return [*IN_HOST_SWEEPS, *reduce, *gather]
+
+
+def _sweeps_across(case: Case) -> list[Sweep]:
+    own = collectives.own_sweep(case.sla.targets.get(nccl_network.inter_node.check.id), "all_reduce")
+    return [*(sweep for sweep in IN_HOST_SWEEPS if sweep.collective == "all_reduce"), *own]

@@ -1,0 +1,204 @@
+"""nccl-tests under Open MPI, the same sweeps through torch.distributed, and the meetings before them."""
+
+from __future__ import annotations
+
+import base64
+import bisect
+import hashlib
+import json
+import math
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ....module_utils._probes.fabric.sweeps import MPI
+from ....module_utils._process import Execution
+from ..machine import SimulatedMachine
+from ..model import Host
+from ..registry import Call, tool
+from . import fabric_faults as faults
+from . import gpu_faults
+
+#: The sizes at which a collective reaches half of its best rate, in a host and across hosts.
+_HALF_WAY_IN_HOST, _HALF_WAY_ACROSS = 16 << 20, 64 << 20
+_HANGS_FROM = 64 << 20
+_MISMATCH = "socketFinalizeAccept: wrong type 3 != 4"
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    """`hosts` starts with this machine's."""
+
+    machine: SimulatedMachine
+    hosts: Sequence[Host]
+    collective: str
+    ring: bool
+
+    @property
+    def ranks(self) -> int:
+        return sum(len(host.gpus) for host in self.hosts)
+
+    @property
+    def unable(self) -> str | None:
+        """Why CUDA would not start."""
+        if any(host.has(gpu_faults.NO_FABRIC_MANAGER) for host in self.hosts):
+            return "system not yet initialized"
+        return "invalid device ordinal" if gpu_faults.present(self.machine) != self.machine.host.gpus else None
+
+    @property
+    def mismatched(self) -> bool:
+        """A host that took to sockets cannot connect to one that did not."""
+        return len(set(map(faults.on_sockets, self.hosts))) > 1
+
+    def rows(self, smallest: int, largest: int) -> Iterator[tuple[int, float, float, int]]:
+        """Size, microseconds, bus bandwidth and wrong values. They end early if it hangs."""
+        factor = (2 if self.collective == "all_reduce" else 1) * (self.ranks - 1) / self.ranks
+        best, wrong, size = self._best(), self._is_wrong(), smallest
+        hangs_from = 0 if self._is_cut_off() else _HANGS_FROM if self.hosts[0].has(faults.HUNG_COLLECTIVE) else math.inf
+        while size <= largest:
+            if size >= hangs_from:
+                self.machine.sleep(1e6)
+                return
+            busbw = self.machine.figure(self.machine.host, "noise", 1, jitter=0.003) * self._at(size, best)
+            yield size, size * factor / busbw / 1e3, busbw, 4096 * (wrong and size >= 1 << 20)
+            size *= 2
+        self.machine.sleep(3)
+
+    def _best(self) -> float:
+        gather = self.collective == "all_gather"
+        best = faults.bus_gb_s(self.hosts, ring=self.ring or gather)
+        best *= 1 if not gather else 0.5 if self.hosts[0].has(faults.SLOW_GATHER) else 0.985
+        return self.machine.figure(self.machine.host, "bus", best, spread=0.015)
+
+    def _at(self, size: int, best: float) -> float:
+        """A published case pins some sizes, as the figures `bus:SIZE` of its hosts and of its fleet."""
+        alone = len(self.hosts) == 1
+        figures = (self.hosts[0] if alone else self.machine.fleet).figures
+        pinned = sorted((int(name[4:]), value) for name, value in figures.items() if name.startswith("bus:"))
+        if not pinned or self.collective != "all_reduce" or (alone and self.ring):
+            return best * size / (size + min(_HALF_WAY_IN_HOST if alone else _HALF_WAY_ACROSS, best * 2e5))
+        after = bisect.bisect(pinned, (size, 0))
+        if after in (0, len(pinned)):
+            return pinned[-1][1] if after else pinned[0][1] * size / pinned[0][0]
+        (small, low), (large, high) = pinned[after - 1 : after + 1]
+        return float(low * (high / low) ** (math.log(size / small) / math.log(large / small)))
+
+    def _is_wrong(self) -> bool:
+        on_wire = len(self.hosts) > 1 and any(host.has(faults.WRONG_ON_WIRE) for host in self.hosts)
+        on_links = any(gpu.has(gpu_faults.CORRUPT_PEER) for host in self.hosts for gpu in host.gpus)
+        return on_wire or on_links or any(host.has(faults.WRONG_SUMS) for host in self.hosts)
+
+    def _is_cut_off(self) -> bool:
+        return len(self.hosts) > 1 and any(port.has(faults.DEAD_PORT) for host in self.hosts for port in host.ports)
+
+
+@tool("ssh-keygen")
+def ssh_keygen(machine: SimulatedMachine, call: Call) -> str:
+    key = base64.b64encode(hashlib.shake_128(machine.host.name.encode()).digest(104)).decode()
+    machine.write(f"{call.argv[-1]}.pub", f"ecdsa-sha2-nistp256 {key}\n".encode())
+    return ""
+
+
+@tool("ssh", "sshd")
+def sshd(machine: SimulatedMachine, call: Call) -> str:
+    """A member's ranks are started through its sshd, so this is where they leave their log."""
+    folder = posixpath.dirname(call.argv[-1])
+    leader = re.findall(r'from="([\d.]+)"', machine.read(f"{folder}/authorized_keys").decode())[0]
+    _write_log(machine, f"{folder}/nccl-%p.log", [faults.at_address(machine.fleet, leader)])
+    return ""
+
+
+@tool("workload:meeting")
+def meeting(machine: SimulatedMachine, call: Call) -> Execution | str:
+    team = json.loads(call.argv[-1])["team"]
+    if machine.host.has(faults.FIREWALL) or faults.at_address(machine.fleet, team["address"]).has(faults.FIREWALL):
+        return Execution(stderr=f"could not reach {team['address']}:{team['port']}: timed out\n".encode(), status=1)
+    return json.dumps({"event": "done", "message": MPI}) + "\n"
+
+
+@tool("mpirun")
+def mpirun(machine: SimulatedMachine, call: Call) -> Execution | str:
+    addresses = [slot.partition(":")[0] for slot in call.argv[call.argv.index("--host") + 1].split(",")]
+    hosts = [machine.host, *(faults.at_address(machine.fleet, address) for address in addresses[1:])]
+    if call.argv[-2:] == ["uname", "-n"]:
+        return "".join(f"{host.name}\n" for host in hosts)
+    return _table(machine, call, hosts)
+
+
+@tool("all_reduce_perf", "all_gather_perf")
+def one_process(machine: SimulatedMachine, call: Call) -> Execution | str:
+    return _table(machine, call, [machine.host])
+
+
+def _table(machine: SimulatedMachine, call: Call, hosts: list[Host]) -> Execution | str:
+    start = next(index for index, word in enumerate(call.argv) if word.endswith("_perf"))
+    options = dict(zip(call.argv[start + 1 :: 2], call.argv[start + 2 :: 2], strict=True))
+    collective = posixpath.basename(call.argv[start]).removesuffix("_perf")
+    sweep = _Sweep(machine, hosts, collective, ring=call.env.get("NCCL_ALGO") == "Ring")
+    lines = [f"# nThread 1 nGpus {options['-g']} minBytes {options['-b']} maxBytes {options['-e']} validation: 1"]
+    if sweep.unable:
+        return _failure([*lines, f"{machine.host.name}: Test CUDA failure common.cu:1030 '{sweep.unable}'"], status=2)
+    for rank, gpu in enumerate(gpu for host in hosts for gpu in host.gpus):
+        place = f"on {gpu.host.name:>10} device {gpu.slot:2} [{gpu.address[:-2]}]"
+        lines.append(f"#  Rank {rank:2} Group  0 Pid {4000 + rank:6} {place} {gpu.card.name}")
+    _write_log(machine, call.env["NCCL_DEBUG_FILE"], hosts[1:])
+    if sweep.mismatched:
+        return _failure([*lines, f"{machine.host.name}: Test NCCL failure common.cu:1102 'internal error'"], status=3)
+    lines.append(f"#       size         count      type   redop    root{'     time   algbw   busbw #wrong' * 2}")
+    began, failures, width = machine.now(), 0, 4 if options["-d"] == "float" else 2
+    for size, microseconds, busbw, wrong in sweep.rows(int(options["-b"]), int(options["-e"])):
+        half = f" {microseconds:8.1f} {size / microseconds / 1e3:7.2f} {busbw:7.2f} {wrong:6}"
+        lines.append(f"{size:12} {size // width:13} {options['-d']:>9}     sum      -1{half}{half}")
+        failures += bool(wrong)
+    if machine.now() - began < call.seconds:
+        lines.append(f"# Out of bounds values : {failures} {'FAILED' if failures else 'OK'}")
+    return _failure(lines, status=7) if failures else "\n".join([*lines, ""])
+
+
+def _failure(lines: list[str], *, status: int) -> Execution:
+    return Execution("\n".join([*lines, ""]).encode(), status=status)
+
+
+@tool("workload:collectives")
+def through_torch(machine: SimulatedMachine, call: Call) -> Execution | str:
+    """Only a host's first rank is told of its partners. The others have nothing to report but their end."""
+    given = json.loads(call.argv[-1])
+    others = [faults.at_address(machine.fleet, at) for at in call.env.get("GPUQUAL_PARTNER", "").split(",") if at]
+    sweep = _Sweep(machine, [machine.host, *others], given["sweep"]["collective"], call.env.get("NCCL_ALGO") == "Ring")
+    if sweep.unable:
+        return Execution(stderr=f"RuntimeError: CUDA error: {sweep.unable}\n".encode(), status=1)
+    events: list[dict[str, Any]] = [{"event": "ready"}]
+    if given["first_on_host"]:
+        _write_log(machine, call.env["NCCL_DEBUG_FILE"], others)
+    if sweep.mismatched:
+        return _failure([json.dumps(events[0]), json.dumps({"event": "failed", "reason": _MISMATCH})], status=1)
+    began = machine.now()
+    events.append({"event": "joined", "ranks": given["team"]["size"], "hosts": len(sweep.hosts)})
+    if given["team"]["rank"] == 0:
+        for row in sweep.rows(given["sweep"]["smallest"], given["sweep"]["largest"]):
+            cells = dict(zip(("size", "microseconds", "busbw", "wrong"), row, strict=True))
+            events.append({"event": "row", "dtype": given["sweep"]["dtype"], **cells})
+    events += [{"event": "done"}] if machine.now() - began < call.seconds else []
+    return "".join(json.dumps(event) + "\n" for event in events)
+
+
+def _write_log(machine: SimulatedMachine, path: str, others: Sequence[Host]) -> None:
+    host = machine.host
+    if faults.on_sockets(host):
+        found = "Failed to open libibverbs.so[.1]" if "verbs" in host.lacks else "NET/IB : No device found."
+        network, lines = "Socket", [found, f"NET/IB : Using [RO]; OOB eth0:{host.ip()}<0>"]
+    elif host.ports[0].kind == "efa":
+        network, lines = "Libfabric", [f"NET/OFI Selected Provider is efa (found {len(host.ports)} nics)"]
+    else:
+        devices = " ".join(f"[{number}]{port.name}:1/IB" for number, port in enumerate(faults.rails(host)))
+        network, lines = "IB", [f"NET/IB : Using {devices} [RO]; OOB eth0:{host.ip()}<0>"]
+    lines = [f"INFO {line}" for line in (*lines, f"Using network {network}")]
+    if any(faults.on_sockets(other) != faults.on_sockets(host) for other in others):
+        lines.append(f"WARN {_MISMATCH}")
+    elif others:
+        direct = "" if network == "Socket" or host.has(faults.NO_GPUDIRECT) else "/GDRDMA"
+        lines.append(f"INFO Channel 00/0 : 0[0] -> {len(host.gpus)}[0] [send] via NET/{network}/0{direct}")
+    text = "".join(f"{host.name}:4000:4000 [0] NCCL {line}\n" for line in lines)
+    machine.write(path.replace("%p", "4000"), text.encode())
