@@ -19,6 +19,7 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 
+from ..plugin_utils._reports import publish, terminal
 from ..plugin_utils._wording import count, duration, printable
 
 _REMINDER_SECONDS = 15
@@ -54,8 +55,6 @@ class CallbackModule(CallbackBase):
         for refusal in self._refusals:
             self._display.display(f"\nNo verdict: {refusal}", stderr=True)
         if self._judged:
-            from ..plugin_utils._reports import publish, terminal  # needs pydantic, which the first task asks for
-
             latest = self._judged.with_name("latest")
             location = (latest if latest.resolve() == self._judged.resolve() else self._judged) / publish.FRONT_PAGE
             verdict = terminal.render(publish.load(self._judged), colour=terminal.wants_colour(), location=location)

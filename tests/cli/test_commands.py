@@ -3,10 +3,10 @@ import json
 
 import jsonschema
 import pytest
-
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._cli.main import main
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._cli.run import inventory_of
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._reports.schema import schema
+
 from tests.support.commands import REPOSITORY, gpuqual
 
 

@@ -3,13 +3,13 @@
 import json
 
 import pytest
-
 from ansible_collections.gpuqual.cluster.plugins.module_utils._machine import Machine
 from ansible_collections.gpuqual.cluster.plugins.modules.inspect_facts import SERVICE
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._cli.main import main
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._evidence.run import Member, Run
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._evidence.settings import Settings
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._flow.exchange import Exchange
+
 from tests.support import corpus, stand_ins
 from tests.support.fleets import places, report_of
 

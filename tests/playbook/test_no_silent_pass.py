@@ -52,7 +52,7 @@ def test_the_first_host_is_unreachable(qualify):
 
 
 def test_every_host_is_unreachable(qualify):
-    inconclusive(qualify(inventory={"all": {"hosts": {"a": NOWHERE, "b": NOWHERE}}}), "a, b  host.reachable")
+    inconclusive(qualify(inventory={"all": {"hosts": {"a": NOWHERE, "b": NOWHERE}}}), "unreachable: ")
 
 
 def test_a_host_has_no_python(qualify):

@@ -4,14 +4,13 @@ import codecs
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._checks import registry
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._errors import BadInput
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._gpus import names
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._gpus.catalogue import catalogue
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._sla import reader
+from hypothesis import given
+from hypothesis import strategies as st
 
 TEMPLATE = reader.TEMPLATE.read_text()
 
@@ -26,7 +25,7 @@ SPELLINGS = [
     ("order", "fabric", ["InfiniBand", "IB", "NDR InfiniBand"], "infiniband"),
     ("order", "fabric", ["RoCEv2", "RoCE v2"], "roce"),
     ("order", "gpu", ["h100-sxm5", "H100 SXM", "NVIDIA HGX H100", "H100SXM"], "H100 SXM"),
-    ("order", "oversubscription", ["1:1", '"1:1"', "1 : 1", "non-blocking"], "1:1"),
+    ("order", "oversubscription", ["1:1", '"1:1"', "1.0:1", "non-blocking"], "1:1"),
     ("order", "memory_per_node", ["2 TB", "2TB", "2,000 GB", "2\u00a0TB"], "2000 GB"),
     ("order", "nodes", ["1024", '"1,024"', "1024.0"], 1024),
     (

@@ -1,7 +1,6 @@
 """The verdict rules as a table: what the checks said of a fleet, and what follows."""
 
 import pytest
-
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._checks import results as where
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._checks.check import Check
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._checks.registry import Ruling

@@ -52,7 +52,7 @@ class Check:
 
     def each_gpu(self, function: Callable[[Judge, Gpu], Findings]) -> Rule:
         def on_host(judge: Judge, host: Host) -> Iterator[Result]:
-            for gpu in inspection.gpus(host):
+            for gpu in inspection.some_gpus(host):
                 if gpu.before.lost:
                     yield unknown(gpu, "the GPU is lost", gpu.evidence)
                 else:

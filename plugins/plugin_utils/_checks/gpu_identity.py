@@ -105,8 +105,8 @@ def count(judge: Judge, host: Host) -> Iterator[Result]:
     expected, source = inspection.expected_gpus(judge.case, host)
     if len(gpus) < expected:
         yield failed(absent_from(host), f"{counted(len(gpus), 'GPU')}, not the {expected} {source}", evidence)
-    elif gpus:
-        yield passed(host, counted(len(gpus), "GPU"), evidence)
+    else:
+        yield passed(host, counted(len(inspection.some_gpus(host)), "GPU"), evidence)
     seen = optional(transfers.transfers, host)
     for gpu in gpus if seen and seen.ready else []:
         if seen and gpu.uuid not in seen.devices and not gpu.before.partitioned and not gpu.before.lost:

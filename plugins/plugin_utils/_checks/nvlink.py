@@ -181,7 +181,7 @@ def _slowest(results: list[Result]) -> Result:
 @measured
 def linked_pairs(host: Host) -> list[Pair]:
     """The directed pairs of live GPUs that NVLink joins."""
-    if len(inspection.gpus(host)) == 1:
+    if len(inspection.some_gpus(host)) == 1:
         return []
     matrix = inspection.topology(host)
     return [(a, b) for a, b in itertools.permutations(_live(host), 2) if matrix.nvlinks(a.index, b.index)]

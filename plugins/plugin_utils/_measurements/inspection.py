@@ -110,6 +110,14 @@ def gpus(host: Host) -> list[Gpu]:
     return [Gpu(host, gpu, by_address.get(gpu.address), evidence) for gpu in report.gpus]
 
 
+def some_gpus(host: Host) -> list[Gpu]:
+    """For what cannot be judged of a host that has none."""
+    if not gpus(host):
+        evidence = baseline(host).cite(inspect.GPUS)
+        raise Missing("the driver lists no GPU", "Check that this is the right host.", evidence)
+    return gpus(host)
+
+
 @measured
 def fleet_gpus(case: Case) -> list[Gpu]:
     return [gpu for _, found in available(gpus, case.hosts) for gpu in found]

@@ -40,8 +40,7 @@ class Readings:
 @measured
 def transfers(host: Host, step: str = FIRST) -> transfer.Transfers:
     """The output of a workload that may have died part-way."""
-    if not inspection.gpus(host):
-        raise Missing("the driver lists no GPU")
+    inspection.some_gpus(host)
     return transfer.parse(host.step(step).capture(OUTPUT).stdout)
 
 

@@ -53,7 +53,8 @@ def findings(report: Report) -> list[Finding]:
 
 def _key(check: Check, result: Result) -> tuple[str, ...]:
     if result.status in (Status.UNKNOWN, Status.NOT_RUN):
-        return result.status, result.message.replace(result.where.partition("/")[0], "")
+        without_address = re.sub(r"host \S+ port \d+", "", result.message)
+        return result.status, without_address.replace(result.where.partition("/")[0], "")
     if result.value is None:
         return result.status, check.id, re.sub(r"pid \d+|[\d,]+ MiB", "", result.message)
     return result.status, check.id, re.sub(r"[\d.,]+", "", result.message.partition(";")[0]), result.source
