@@ -59,6 +59,8 @@ def names_same(ordered: str, card: str) -> bool:
 @functools.cache
 def read_order(text: str) -> Ordered:
     """Raises ValueError, with the choices, for a known family and a variant that it does not have."""
+    if not _words(text):
+        raise ValueError(f"'{text}' names no GPU; write it as in H100 SXM")
     family = family_of(text)
     relatives = [model for model in catalogue().models if model.family == family]
     if family is None or not relatives:

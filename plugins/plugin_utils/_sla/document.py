@@ -6,6 +6,7 @@ Scalars stay text, so YAML's own guesses (`1:1` is 61, `no` is false) never appl
 from __future__ import annotations
 
 import codecs
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,8 +21,9 @@ _BOMS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-# What word processors make of spaces, quotes and hyphens.
+# What word processors make of spaces, quotes and hyphens, and East Asian keyboards of all ASCII.
 _TYPOGRAPHY = str.maketrans("\u00a0\u202f\u2009\u201c\u201d\u2018\u2019\u2011\u2013", "   \"\"''--", "\u200b\ufeff\x1a")
+_TYPOGRAPHY |= {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x3000: 0x20}
 
 Location = tuple[str | int, ...]
 
@@ -57,7 +59,7 @@ def decode(raw: bytes) -> str:
 def read(raw: bytes) -> Document:
     if len(raw) > MAX_BYTES:
         raise Unreadable(f"the file is over the limit of {MAX_BYTES // 1024} KiB")
-    text = decode(raw).translate(_TYPOGRAPHY).expandtabs(2)
+    text = re.sub(r"(?m)^```\w* *$", "", decode(raw).translate(_TYPOGRAPHY).expandtabs(2))  # pasted from a chat
     document = Document()
     try:
         _check_shape(text)
