@@ -38,7 +38,7 @@ _OBSTACLES = {
     errno.EACCES: "is not writable by this user. Grant that, or name a folder in it that is",
     errno.EPERM: "is not writable by this user. Grant that, or name a folder in it that is",
     errno.ENOSPC: "is full. Free some space",
-    errno.EDQUOT: "is full for this user. Raise the quota",
+    122: "is full for this user. Raise the quota",  # EDQUOT on Linux; the controller reads this too
 }
 
 

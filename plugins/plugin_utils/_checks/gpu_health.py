@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._errors import Missing
+from .._measurements import burn
 from .._measurements.inspection import Gpu
 from .._sla.model import Scale
 from .._wording import count
@@ -84,18 +85,20 @@ def power_limit(judge: Judge, gpu: Gpu) -> Result:
 @Check(
     "gpu.temperature",
     "inspect",
-    meaning="The GPU stays within its temperature limit.",
+    meaning="The GPU stays within its temperature limit, at idle and throughout the burn.",
     reference="The card's own limit, or 85 °C if it gives none.",
     impact="A hot GPU slows itself down, and fails sooner.",
     action="Ask the provider to check this host's cooling.",
     scale=Scale("ceiling", "°C"),
 ).each_gpu
 def temperature(judge: Judge, gpu: Gpu) -> Result:
-    seen = [card.temperature_c for card in (gpu.before, gpu.latest) if card.temperature_c is not None]
+    under_load = burn.peak_celsius(gpu)
+    seen = [each for each in (gpu.before.temperature_c, gpu.latest.temperature_c, under_load) if each is not None]
     if not seen:
         raise Missing("the driver reports no temperature", "", gpu.evidence)
     own = gpu.before.temperature_limit_c
     reference = (
         Reference("the card's own limit", fail=own) if own else Reference("the usual limit", fail=_USUAL_LIMIT_C)
     )
-    return judge.grade(gpu, [max(seen)], reference, gpu.evidence, what="at its hottest")
+    evidence = gpu.evidence + (() if under_load is None else burn.evidence(gpu))
+    return judge.grade(gpu, [max(seen)], reference, evidence, what="at its hottest")

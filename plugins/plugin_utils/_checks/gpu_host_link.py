@@ -9,6 +9,7 @@ from .._errors import Missing
 from .._measurements import inspection, transfers
 from .._measurements.case import Case, commonest, measured, optional
 from .._measurements.inspection import Gpu
+from .._measurements.transfers import Readings
 from .._sla.model import Scale
 from .._wording import figure
 from .check import Check
@@ -72,18 +73,20 @@ def pcie_speed(judge: Judge, gpu: Gpu) -> Result:
     "transfer",
     meaning="Pinned copies to and from the GPU run at the link's speed. Each GPU is alone, on its own NUMA node.",
     reference="Of the rate of the best generation that card and host share, at the present width: "
-    "warns under 65%, fails under 50%.",
+    "warns under 65%, fails under 50%. A failure is confirmed with nvbandwidth or PyTorch, where there is one.",
     impact="Data loading and checkpoints will wait on this GPU.",
     action="Ask the provider to reseat it or replace the host.",
     required=True,
     scale=Scale("floor", "GB/s", share_of="the link's rate"),
 ).each_gpu
 def host_transfer(judge: Judge, gpu: Gpu) -> Result:
-    by_path = {path: transfers.copy_gb_s(gpu, path) for path in _DIRECTIONS}
+    by_path = {path: _every_reading(gpu, path) for path in _DIRECTIONS}
     path, other = sorted(by_path, key=lambda path: max(by_path[path].values))
     notes = [f"{figure(max(by_path[other].values))} {_DIRECTIONS[other]}"]
     if together := optional(transfers.copy_gb_s, gpu, f"{path}_together"):
         notes.append(f"{figure(together.values[0])} with all GPUs copying")
+    if second := transfers.second_opinion(gpu, path):
+        notes.append(f"the last retest by {second[0]}")
     peers = _typical_copy(judge.case, path).get(gpu.kind)
     readings, reference = by_path[path], _link_reference(gpu, peers)
     return judge.grade(
@@ -97,6 +100,11 @@ def reach_gb_s(gpu: Gpu) -> float:
     if _coherent(gpu) or link.shared_generation not in _LANE_GB_S or not link.max_width:
         return math.inf
     return _PAYLOAD_SHARE * _LANE_GB_S[link.shared_generation] * link.max_width
+
+
+def _every_reading(gpu: Gpu, path: str) -> Readings:
+    ours, second = transfers.copy_gb_s(gpu, path), transfers.second_opinion(gpu, path)
+    return Readings(ours.values + second[1].values, ours.evidence + second[1].evidence) if second else ours
 
 
 def _link_reference(gpu: Gpu, peers: float | None) -> Reference | None:

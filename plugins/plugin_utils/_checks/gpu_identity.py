@@ -12,7 +12,7 @@ from .._errors import Missing
 from .._evidence.run import Host
 from .._evidence.step import Step
 from .._gpus import names
-from .._measurements import inspection, transfers
+from .._measurements import burn, inspection, transfers
 from .._measurements.case import Case, available, measured, optional
 from .._measurements.inspection import Gpu
 from .._wording import count as counted
@@ -217,6 +217,8 @@ def _sightings(gpu: Gpu) -> Iterator[tuple[str, str, tuple[str, ...]]]:
         for card in report.gpus:
             if card.address == gpu.before.address and (tenant := occupancy.tenant(card)):
                 yield f"before {step.name}", tenant, step.cite(occupancy.OUTPUT)
+    if intruder := burn.intruder(gpu):
+        yield "during the compute stage", *intruder
 
 
 @measured

@@ -76,7 +76,11 @@ class Judge:
         status, limit, source = self._decide(best, reference)
         value = readings[0] if status is Status.FAIL else best
         words = [f"{figure(value, unit)} {what}".rstrip() + _retests(value, readings)]
-        if peers and status is not Status.PASS and self._misses(best, peers * (0.9 if best < peers else 1.1)):
+        if (
+            peers
+            and status is not Status.PASS
+            and self._misses(best, peers * (0.9 if self._scale.bound == "floor" else 1.1))
+        ):
             words.append(f"its peers reach {figure(peers)}")
         words.append(source if limit is None else f"{self._scale.bound} {figure(limit)}, {source}")
         message = "; ".join(filter(None, [*words, note]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from .._evidence.run import Host
@@ -75,6 +75,11 @@ def switch(name: str, behind: Iterable[Place]) -> Where:
     return Where(f"switch:{name}", tuple(part for place in behind for part in at(place).parts))
 
 
+def group(hosts: Sequence[Host]) -> Where:
+    """Hosts that did one thing together, and cannot be told apart by it. Unlike FLEET, it takes down only them."""
+    return at(hosts[0]) if len(hosts) == 1 else Where(FLEET.name, tuple(Part(host.name) for host in hosts))
+
+
 def absent_from(host: Host) -> Where:
     """GPUs that a host should have and does not. They count as failed, and the ones that it does have do not."""
     return Where(host.name, ())
@@ -99,8 +104,13 @@ class Result:
     source: str = ""
 
     @property
+    def is_low(self) -> bool:
+        """It failed on its figure, and not on a hang or a wrong result."""
+        return self.status is Status.FAIL and bool(self.readings)
+
+    @property
     def wants_retest(self) -> bool:
-        return self.status is Status.FAIL and len(self.readings) == 1
+        return self.is_low and len(self.readings) == 1
 
 
 def passed(place: Place, message: str, evidence: Iterable[str]) -> Result:

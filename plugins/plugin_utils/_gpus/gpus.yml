@@ -161,6 +161,7 @@ models:
     nvlink: {links: 18, gb_s: 25}
     healthy:
       matmul_tflops: [794, mle]
+      training_tflops: [664, ours]
       memory_gb_s: [4300, ours]
       peer_gb_s: [396, mle]
       all_reduce_gb_s: [477, mle]

@@ -9,15 +9,16 @@ from typing import NoReturn
 
 from ...module_utils._capture import Outcome
 from ...module_utils._parsers import transfer
+from ...module_utils._probes import host_copy
 from ...module_utils._probes.transfer import OUTPUT
 from .._errors import Broken, Missing
 from .._evidence.run import Host
 from .._evidence.step import Step
 from . import inspection
-from .case import measured, optional
+from .case import available, measured, optional
 from .inspection import Gpu
 
-FIRST, RETEST = "transfer", "transfer-retest"
+FIRST, RETEST, CONFIRM = "transfer", "transfer-retest", "transfer-confirm"
 #: Out of memory, busy, refused by the operating system, not permitted, not supported.
 _NOT_THE_HARDWARE = (2, 46, 304, 800, 801)
 _DOING = {
@@ -62,6 +63,15 @@ def capacity_mib(gpu: Gpu) -> Readings:
 def copy_gb_s(gpu: Gpu, path: str) -> Readings:
     test = "together" if path.endswith("together") else "host" if path.endswith("gpu") else path
     return _readings([gpu], test, lambda found: _median(found.devices[gpu.uuid].copies.get(path)))
+
+
+def second_opinion(gpu: Gpu, path: str) -> tuple[str, Readings] | None:
+    """A copy with the host by another method, with that method's name. None if there was no need, or no method."""
+    step = gpu.host.steps.get(CONFIRM)
+    if step is None:
+        return None
+    found = host_copy.copies(dict(available(step.capture, step.names(gpu.uuid))), gpu.uuid)
+    return (found.method, Readings([found.gb_s[path]], step.cite(found.capture))) if found else None
 
 
 def link_generation(gpu: Gpu) -> Readings:

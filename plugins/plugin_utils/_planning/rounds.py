@@ -10,7 +10,9 @@ from typing import Any
 from .._checks.check import Rule
 from .._checks.results import Part
 from .._evidence.run import Host
+from .._measurements import inspection
 from .._measurements.case import Case
+from .._measurements.inspection import Gpu
 
 
 @dataclass(frozen=True)
@@ -51,3 +53,11 @@ def to_retest(case: Case, *rules: Rule) -> dict[Host, set[Part]]:
             if part.host in hosts:
                 suspects.setdefault(hosts[part.host], set()).add(part)
     return suspects
+
+
+def gpus_to_retest(case: Case, *rules: Rule) -> dict[Host, list[Gpu]]:
+    """The same, for checks that judge each GPU."""
+    return {
+        host: [gpu for gpu in inspection.gpus(host) if Part(host.name, gpu.index) in parts]
+        for host, parts in to_retest(case, *rules).items()
+    }

@@ -1,15 +1,16 @@
-"""Measure every host's copies; then measure again, alone, whatever read low."""
+"""Measure every host's copies; then measure again, alone, whatever read low; then confirm by another method."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from ...module_utils._probes import host_copy
 from .._checks import gpu_host_link, gpu_memory, nvlink
-from .._checks.results import Part
+from .._checks.results import Part, at
 from .._evidence.run import Host
-from .._measurements import inspection
+from .._measurements import inspection, software
 from .._measurements.case import Case, available, optional
-from .._measurements.transfers import FIRST, RETEST
+from .._measurements.transfers import CONFIRM, FIRST, RETEST
 from .rounds import Round, has_run, to_retest
 
 
@@ -18,13 +19,32 @@ def plan(case: Case) -> Round | None:
         hosts = [host for host, gpus in available(inspection.gpus, case.hosts) if gpus and host.answering]
         return _round(FIRST, "copies in, to and between GPUs", {host: _everything(host) for host in hosts})
     if has_run(case, RETEST):
-        return None
+        return None if has_run(case, CONFIRM) else _confirm(case)
     slow_gpus = to_retest(case, gpu_memory.capacity, gpu_memory.bandwidth, gpu_host_link.host_transfer)
     slow_pairs = to_retest(case, nvlink.bandwidth)
     options = {
         host: _again(host, slow_gpus.get(host, set()), slow_pairs.get(host, set())) for host in slow_gpus | slow_pairs
     }
     return _round(RETEST, "measuring the low figures again", options)
+
+
+def _confirm(case: Case) -> Round:
+    low = {result.where for result in gpu_host_link.host_transfer.results(case) if result.is_low}
+    options: dict[Host, dict[str, Any]] = {}
+    for host, gpus in available(inspection.gpus, case.hosts):
+        chosen = [gpu.uuid for gpu in gpus if at(gpu) in low]
+        if chosen and host.answering and (programs := _second_methods(host)) is not None:
+            options[host] = {"gpus": chosen, **programs}
+    most = max((len(given["gpus"]) for given in options.values()), default=0)
+    allowed = 2 * most * host_copy.ALLOWANCE_SECONDS + 60
+    return Round(CONFIRM, "confirming by a second method", "host_copy", options, 8 * most, allowed, together=False)
+
+
+def _second_methods(host: Host) -> dict[str, str] | None:
+    """None if the host is known to have neither. A quick run has not looked, and tries what is on PATH."""
+    tools = {"nvbandwidth": "nvbandwidth", "python": "torch"}
+    found = {option: tool.path for option, tool in available(lambda option: software.tool(host, tools[option]), tools)}
+    return found or (None if optional(software.found, host) else {})
 
 
 def _everything(host: Host) -> dict[str, Any]:

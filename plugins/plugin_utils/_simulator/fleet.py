@@ -52,6 +52,7 @@ def build(spec: Spec) -> Fleet:
         replays()[spec.case].pin(fleet)
     for fault, part in [_locate(fleet, planted) for planted in spec.faults]:
         part.faults.add(fault.name)
+        fleet.variables.update(fault.variables)
         if fault.apply:
             fault.apply(part)
     return fleet

@@ -29,6 +29,7 @@ def host_variables(spec: Spec, state: Path) -> dict[str, dict[str, Any]]:
             "ansible_become": False,
             "gpuqual_provision": False,
             "gpuqual_simulated": True,
+            **{f"gpuqual_{name}": value for name, value in fleet.variables.items()},
         }
         for name, host in fleet.hosts.items()
     }

@@ -144,6 +144,8 @@ class SimulatedMachine(Machine):
 
     def write(self, path: str, content: bytes, *, mode: int = 0o600) -> None:
         Path(self._real(path)).write_bytes(content)
+        if path.startswith(SHARED_MOUNT) and path.endswith(".marker") and UNSHARED not in self.host.faults:
+            self._show_markers(path.rpartition("-")[0])
 
     def make_folder(self, path: str) -> None:
         super().make_folder(self._real(path))
@@ -161,6 +163,12 @@ class SimulatedMachine(Machine):
             return self.host.lacks.isdisjoint({program, installed()[program].name})
         return program in tools() and program not in self.host.lacks
 
+    def _show_markers(self, stem: str) -> None:
+        """Simulated hosts take turns, so show the storage probe's markers that the others would have there now."""
+        for position, host in enumerate(self.fleet.hosts.values()):
+            if UNSHARED not in host.faults:
+                _plant(self._tree, f"{stem}-{position}.marker", f"{posixpath.basename(stem)} {position}")
+
     def _real(self, path: str) -> str:
         shared = path.startswith(SHARED_MOUNT) and UNSHARED not in self.host.faults
         return f"{self.state}/{'shared' if shared else self.host.name}{posixpath.normpath('/' + path.lstrip('/'))}"
@@ -169,8 +177,7 @@ class SimulatedMachine(Machine):
     def _tree(self) -> dict[str, Any]:
         tree: dict[str, Any] = {}
         for path, content in (file for files in every(Files) for file in files.contents(self)):
-            *folders, name = path.strip("/").split("/")
-            functools.reduce(lambda node, folder: node.setdefault(folder, {}), folders, tree)[name] = str(content)
+            _plant(tree, path, content)
         return tree
 
     def _node(self, path: str) -> Any:
@@ -178,6 +185,11 @@ class SimulatedMachine(Machine):
         for name in path.strip("/").split("/"):
             node = node.get(name) if isinstance(node, dict) else None
         return node
+
+
+def _plant(tree: dict[str, Any], path: str, content: object) -> None:
+    *folders, name = path.strip("/").split("/")
+    functools.reduce(lambda node, folder: node.setdefault(folder, {}), folders, tree)[name] = str(content)
 
 
 def _matches(node: object, name: str) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ class Fault:
 
     `blames` may use {where} and {host}. `apply` is for a fault that changes the fleet's shape.
     One that `needs_order` shows only against an SLA that names what was ordered.
+    `variables` are the playbook's, without their prefix, that it needs in order to show.
     """
 
     name: str
@@ -27,6 +28,7 @@ class Fault:
     blames: str = "{where}"
     needs_order: bool = False
     apply: Callable[[Any], object] | None = None
+    variables: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -106,5 +108,8 @@ class Host(Part):
 
 @dataclass(eq=False, kw_only=True)
 class Fleet(Part):
+    """`variables` are those of the playbook that its faults, or its published case, call for."""
+
     seed: int
+    variables: dict[str, Any] = field(default_factory=dict)
     hosts: dict[str, Host] = field(default_factory=dict)

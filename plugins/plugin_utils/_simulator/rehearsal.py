@@ -30,7 +30,8 @@ from .standins.system import UNREACHABLE
 
 def rehearse(fleet: Spec | Fleet, output: Path, *, sla: str | None = None, **variables: Any) -> Path:
     """The run's folder, not yet judged. `variables` are the playbook's, without their prefix."""
-    hosts = (build(fleet) if isinstance(fleet, Spec) else fleet).hosts
+    fleet = build(fleet) if isinstance(fleet, Spec) else fleet
+    hosts, variables = fleet.hosts, fleet.variables | variables
     settings = Settings.from_variables({"simulated": True, "provision": False, "reconnect_seconds": 0, **variables})
     members = [Member(name=name, address=host.ip()) for name, host in hosts.items()]
     run = Run.create(output, settings, members, sla=sla.encode() if sla else None)

@@ -71,7 +71,9 @@ def without_bound(text: str) -> tuple[Bound | None, str]:
 
 
 def convert(text: str, into: str) -> float:
-    """The figure in the unit `into`."""
+    """The figure in the unit `into`. With none, it is a plain number."""
+    if not into:
+        return number(text)
     wanted = _unit(into)
     assert wanted is not None
     if wanted.dimension == "lanes":

@@ -1,0 +1,180 @@
+"""What fio measured, and which hosts turned out to share the folder."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+from dataclasses import dataclass
+from typing import NoReturn, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ...module_utils._capture import Outcome
+from ...module_utils._parsers import fio
+from ...module_utils._parsers.text import ParseError
+from ...module_utils._probes import storage
+from .._errors import Broken, Missing
+from .._evidence.run import Host
+from .._evidence.step import Step
+from . import software
+from .case import Case, available, measured, optional
+from .transfers import Readings
+
+Model = TypeVar("Model", bound=BaseModel)
+TOGETHER, ALONE, RETEST, WITNESS = "storage", "storage-alone", "storage-retest", "storage-witness"
+_IN_MEMORY = ("tmpfs", "ramfs")
+# Linux's numbers, which the controller's own system may not share.
+_STORAGE_FAULTS = {5: "input/output error", 107: "not connected", 110: "timed out", 116: "stale file handle"}
+# How well the hosts agree on their common start.
+_CLOCK_SECONDS = 0.75
+
+
+class Setup(BaseModel):
+    path: str
+    filesystem: str | None
+    engine: str
+    direct: bool
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the figures may not be the storage's own."""
+        if self.filesystem in _IN_MEMORY:
+            return f"{self.path} is in memory ({self.filesystem}), not on a disk"
+        return None if self.direct else "direct I/O was refused, so the figure may be cached"
+
+
+class Markers(BaseModel):
+    """Times are seconds after the hosts' common start."""
+
+    position: int
+    seen: set[int]
+    placed: float
+    looks: list[float]
+    removed: float
+
+    def missed(self, other: Markers) -> bool:
+        """Whether this host looked while the other's marker was certainly there, and never found it."""
+        if other.position in self.seen:
+            return False
+        return any(other.placed + _CLOCK_SECONDS < look < other.removed - _CLOCK_SECONDS for look in self.looks)
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """The hosts that see one folder.
+
+    The `tester` was the slowest of them with all at once, so what it reaches alone, they all can. If it falls
+    short, the `witness`, which was the fastest, shows whether that is the storage or the tester's own link.
+    """
+
+    hosts: list[Host]
+
+    @functools.cached_property
+    def _pace(self) -> dict[Host, float]:
+        """Of the hosts that got through every test, slowest first."""
+
+        def pace(host: Host) -> float:
+            figures = {test: figure(host, TOGETHER, test) for test in storage.TESTS}
+            return math.sqrt(figures["write"] * figures["read"])
+
+        return dict(sorted(available(pace, self.hosts), key=lambda item: item[1]))
+
+    @property
+    def tester(self) -> Host:
+        return next(iter(self._pace), self.hosts[0])
+
+    @property
+    def witness(self) -> Host:
+        return next(reversed(self._pace), self.hosts[0])
+
+    @property
+    def laggards(self) -> list[Host]:
+        """The hosts besides the tester that had under half the witness's pace."""
+        return [host for host, pace in list(self._pace.items())[1:] if 2 * pace < self._pace[self.witness]]
+
+
+@measured
+def setup(host: Host) -> Setup:
+    return _note(host.step(TOGETHER), storage.SETUP, Setup)
+
+
+@measured
+def markers(host: Host) -> Markers:
+    return _note(host.step(TOGETHER), storage.MARKERS, Markers)
+
+
+def _note(step: Step, name: str, model: type[Model]) -> Model:
+    try:
+        return model.model_validate_json(step.capture(name).stdout)
+    except ValidationError:
+        raise Missing(f"the storage probe's {name} is malformed", "", step.cite(name)) from None
+
+
+@measured
+def volumes(case: Case) -> list[Volume]:
+    """Every host is in exactly one. A host that left no marker is taken to be alone."""
+    found = dict(available(markers, case.hosts))
+    groups: list[tuple[set[int], list[Host]]] = []
+    for host in case.hosts:
+        positions = {found[host].position, *found[host].seen} if host in found else set()
+        joined = [group for group in groups if group[0] & positions]
+        groups = [group for group in groups if not group[0] & positions]
+        members = [member for _, members in joined for member in members]
+        groups.append((positions.union(*(seen for seen, _ in joined)), [*members, host]))
+    return [Volume(hosts) for _, hosts in groups]
+
+
+@measured
+def figure(host: Host, name: str, test: str) -> float:
+    """Bytes a second for `write` and `read`, operations a second for `iops`, and seconds for `latency`."""
+    if name not in host.steps:
+        software.tool(host, "fio")
+    step, output = host.step(name), storage.output(test)
+    if test != "write" and storage.output("read") not in step and step.record.state == "ok":
+        with contextlib.suppress(Broken):  # storage.write blames that
+            figure(host, name, "write")
+        raise Missing("too little could be written to read it back", "", step.cite(storage.output("write")))
+    report = storage.report(step.capture(output))
+    value = report and storage.figure(test, report)
+    return value or _explain(host, step, output)
+
+
+def readings(host: Host, test: str) -> Readings:
+    """With the host alone. One that shares the folder with nobody was alone in the first step."""
+    names = [next((name for name in (ALONE, WITNESS) if name in host.steps), TOGETHER)]
+    if RETEST in host.steps and optional(figure, host, RETEST, test) is not None:
+        names.append(RETEST)
+    values = [figure(host, name, test) for name in names]
+    return Readings(values, tuple(each for name in names for each in host.step(name).cite(storage.output(test))))
+
+
+def all_at_once(volume: Volume, test: str) -> list[float]:
+    return [value for _, value in available(lambda host: figure(host, TOGETHER, test), volume.hosts)]
+
+
+def _explain(host: Host, step: Step, output: str) -> NoReturn:
+    capture, cited = step.capture(output), step.cite(output)
+    if capture.outcome is Outcome.MISSING:
+        software.tool(host, "fio")
+    if capture.outcome is Outcome.STOPPED:
+        raise Missing(f"the run was interrupted during {step.name}", "Run it again.", cited)
+    attempts = [step.capture(name) for name in step.names("try-")]
+    worked_before = any(storage.report(attempt) for attempt in attempts)
+    if capture.outcome is Outcome.TIMEOUT and worked_before:
+        raise Broken(f"fio was still waiting for the storage {storage.ALLOWANCE_SECONDS} s after its test", cited)
+    code = _error(capture.stdout)
+    if obstacle := storage.obstacle(code):
+        cause, _, cure = obstacle.partition(". ")
+        raise Missing(f"{setup(host).path} {cause}", f"{cure}.", cited)
+    if code in _STORAGE_FAULTS:
+        raise Broken(f"the storage gave an error: {_STORAGE_FAULTS[code]}", cited)
+    cause = "fio's report holds no figure" if capture.ok else capture.problem
+    raise Missing(cause, "Run fio on the host to see what is wrong.", cited)
+
+
+def _error(text: str) -> int:
+    try:
+        return fio.parse(text).error
+    except ParseError:
+        return 0

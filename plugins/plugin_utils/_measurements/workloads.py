@@ -1,0 +1,93 @@
+"""What the measurements of the PyTorch workloads share: finding a GPU's output, and saying why a figure is absent."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from ...module_utils._capture import Capture, Outcome
+from ...module_utils._probes import pytorch
+from .._errors import Broken, Missing
+from .._evidence.run import Host
+from .._evidence.step import Step
+from . import inspection, software
+from .case import Case, optional
+from .inspection import Gpu
+from .transfers import Readings
+
+_KILLED = (-9, -15)
+
+
+def gpus(host: Host) -> list[Gpu]:
+    """Those that a workload can be given."""
+    found = [gpu for gpu in inspection.gpus(host) if gpu.uuid and not gpu.before.lost]
+    if not found:
+        raise Missing("the driver can reach no GPU")
+    return found
+
+
+def equipped(case: Case) -> list[Host]:
+    """The hosts that can be given a workload."""
+    answering = (host for host in case.hosts if host.answering)
+    return [host for host in answering if optional(gpus, host) and optional(software.tool, host, "torch")]
+
+
+def options(chosen: Sequence[Gpu]) -> dict[str, Any]:
+    """What tells a module to run on these GPUs of one host."""
+    return {"gpus": [gpu.uuid for gpu in chosen], "python": software.tool(chosen[0].host, "torch").path}
+
+
+def first_step(host: Host, name: str) -> Step:
+    """A host without PyTorch is never given the step, and that is then the reason."""
+    if name not in host.steps:
+        software.tool(host, "torch")
+    return host.step(name)
+
+
+def output(gpu: Gpu, step: Step) -> Capture:
+    if gpu.before.lost or not gpu.uuid:
+        raise Missing("the driver cannot reach this GPU", "", gpu.evidence)
+    return step.capture(pytorch.output(gpu.uuid))
+
+
+def cite(ranks: Sequence[Gpu], step: str) -> tuple[str, ...]:
+    return tuple(digest for gpu in ranks for digest in gpu.host.step(step).cite(pytorch.output(gpu.uuid)))
+
+
+def readings(ranks: Sequence[Gpu], figure: Callable[[str], float], first: str, retest: str) -> Readings:
+    """A figure that is a function of the step. A retest that gave none leaves the first reading standing."""
+    value = figure(first)
+    again = optional(figure, retest) if all(retest in gpu.host.steps for gpu in ranks) else None
+    if again is None:
+        return Readings([value], cite(ranks, first))
+    return Readings([value, again], cite(ranks, first) + cite(ranks, retest))
+
+
+def explain(gpu: Gpu, step: Step, *, ready: bool, doing: str) -> NoReturn:
+    """The workload ended early: whose fault is that?"""
+    capture, cited = output(gpu, step), cite([gpu], step.name)
+    if capture.outcome is Outcome.STOPPED:
+        raise Missing(f"the run was interrupted during {step.name}", "Run it again.", cited)
+    if capture.status in _KILLED:
+        cure = "Find what killed it, such as a container's memory limit, and run again."
+        raise Missing(f"its process was killed by signal {-capture.status} while {doing}", cure, cited)
+    if not ready:
+        cure = "Check that this PyTorch works with this driver and GPU."
+        raise Missing(f"PyTorch did not start: {capture.problem}", cure, cited)
+    if "out of memory" in capture.stderr:
+        raise Missing(f"it ran out of memory while {doing}", "Check that nothing else is using the GPU.", cited)
+    raise Broken(f"{_problem(capture)}, while {doing}", cited)
+
+
+def spread(trials: Sequence[float]) -> str:
+    """From the lowest trial to the highest, as a share of their median."""
+    return f"{len(trials)} trials within {(max(trials) - min(trials)) / statistics.median(trials):.1%}"
+
+
+def _problem(capture: Capture) -> str:
+    """PyTorch follows a CUDA error with lines of advice, so the last line is not the one that matters."""
+    errors = [line.strip() for line in capture.stderr.splitlines() if "CUDA error" in line]
+    if errors:
+        return f"PyTorch reported {errors[0][errors[0].index('CUDA error') :][:200]}"
+    return "it hung" if capture.outcome is Outcome.TIMEOUT else capture.problem

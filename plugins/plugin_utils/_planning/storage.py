@@ -1,0 +1,74 @@
+"""Run fio on all hosts at once, which also shows who shares the folder; then on one host of each shared volume."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from ...module_utils._probes.storage import ALLOWANCE_SECONDS, TESTS
+from .._checks import storage as checks
+from .._checks.results import FLEET
+from .._evidence.run import Host
+from .._measurements import software, storage
+from .._measurements.case import Case, available, optional
+from .._measurements.storage import ALONE, RETEST, TOGETHER, WITNESS, Volume
+from .rounds import Round, has_run
+
+#: A disk that nobody ordered is measured for information, which needs less of it.
+_UNORDERED_BYTES = 8 << 30
+
+
+def plan(case: Case) -> Round | None:
+    if not has_run(case, TOGETHER):
+        everyone = [host.name for host in case.run.scope.hosts]
+        places = {name: {"hosts": len(everyone), "position": position} for position, name in enumerate(everyone)}
+        options = {host: _options(case, host) | places[host.name] for host in case.hosts if _can_run(case, host)}
+        return _round(case, TOGETHER, "fio on all hosts at once", options)
+    shared = [volume for volume in storage.volumes(case) if len(volume.hosts) > 1]
+    if alone := _on(case, ALONE, "fio on one host alone", (volume.tester for volume in shared)):
+        return alone
+    failing = _failing(case)
+    retest = _on(case, RETEST, "measuring the low figures again", (volume.tester for volume in failing))
+    witnesses = (volume.witness for volume in failing if volume.witness is not volume.tester)
+    return retest or _on(case, WITNESS, "asking another host for a second opinion", witnesses)
+
+
+def _can_run(case: Case, host: Host) -> bool:
+    """Whether the folder is shared can be told without fio."""
+    return host.answering and bool(case.order.names("storage.path") or optional(software.tool, host, "fio"))
+
+
+def _failing(case: Case) -> list[Volume]:
+    rules = (checks.write, checks.read, checks.iops, checks.latency)
+    low = [result.where for rule in rules for result in rule.results(case) if result.is_low]
+    names = {part.host for where in low for part in where.parts}
+
+    def fails(volume: Volume) -> bool:
+        return volume.tester.name in names or (FLEET in low and len(volume.hosts) > 1)
+
+    return list(filter(fails, storage.volumes(case)))
+
+
+def _on(case: Case, step: str, title: str, hosts: Iterable[Host]) -> Round | None:
+    wrote = available(lambda host: storage.figure(host, TOGETHER, "write"), hosts)
+    able = [host for host, _ in wrote if host.answering]
+    if has_run(case, step) or not able:
+        return None
+    return _round(case, step, title, {host: _options(case, host) for host in able})
+
+
+def _options(case: Case, host: Host) -> dict[str, Any]:
+    fio, path = optional(software.tool, host, "fio"), case.order.storage and case.order.storage.path
+    return {
+        "name": case.run.scope.id,
+        "seconds": math.ceil(case.settings.storage_seconds),
+        **({"path": path} if path else {"max_bytes": _UNORDERED_BYTES}),
+        **({"fio": fio.path} if fio else {}),
+    }
+
+
+def _round(case: Case, step: str, title: str, options: dict[Host, dict[str, Any]]) -> Round:
+    each = math.ceil(case.settings.storage_seconds)
+    allowed = len(TESTS) * (each + ALLOWANCE_SECONDS) + ALLOWANCE_SECONDS
+    return Round(step, title, "storage", options, len(TESTS) * (each + 1), allowed, together=step == TOGETHER)

@@ -1,0 +1,122 @@
+"""Train on every GPU, host and crew at once; measure again whatever read low; then run the team's own command."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ...module_utils._probes.training import ALLOWANCE_SECONDS
+from .._checks import causes
+from .._checks import training as checks
+from .._evidence.run import Host
+from .._measurements import network, own_job, rails, software, training, workloads
+from .._measurements.case import Case, available, optional
+from .._measurements.inspection import Gpu
+from .._measurements.training import FIRST, RETEST, TEAM_RETEST
+from .rounds import Round, gpus_to_retest, has_run, to_retest
+
+#: Enough to put the network in the step, and few enough that one bad host spoils little.
+_CREW = 8
+_WIDTH, _WIDTH_NEEDS_MIB = 8192, 12 << 10
+_LONGEST_RETEST_SECONDS = 10
+_USUAL_START_SECONDS = 10
+
+
+def plan(case: Case) -> Round | None:
+    if not has_run(case, FIRST) and (first := _everything(case)).options:
+        return first
+    for step, make in ((RETEST, _slow_gpus), (TEAM_RETEST, _slow_teams), (own_job.STEP, _own_job)):
+        if not has_run(case, step) and (chosen := make(case)).options:
+            return chosen
+    return None
+
+
+def _everything(case: Case) -> Round:
+    seconds, hosts = case.settings.training_seconds, workloads.equipped(case)
+    options = {host: _options(case, workloads.gpus(host), seconds) for host in hosts}
+    for number, crew in enumerate(_crews(_connected(case, hosts))):
+        for host, place in _places(case, crew, f"{case.run.scope.id}-{number}"):
+            options[host]["fleet"] = place
+    return _round(FIRST, "the reference step, alone and in teams", options, seconds)
+
+
+def _slow_gpus(case: Case) -> Round:
+    seconds = min(case.settings.training_seconds, _LONGEST_RETEST_SECONDS)
+    slow = gpus_to_retest(case, checks.mfu, checks.stragglers)
+    options = {host: {**_options(case, gpus, seconds), "together": False} for host, gpus in slow.items()}
+    most = max(map(len, slow.values()), default=0)
+    return _round(RETEST, "measuring the slow GPUs again, alone", options, seconds, turns=most)
+
+
+def _slow_teams(case: Case) -> Round:
+    seconds = min(case.settings.training_seconds, _LONGEST_RETEST_SECONDS)
+    slow = to_retest(case, checks.exposed_comm, checks.latency)
+    options = {host: _options(case, workloads.gpus(host), seconds) for host in slow}
+    for crew in training.crews(case):
+        for host in crew if all(host in slow for host in crew) else ():
+            options[host]["fleet"] = host.step(FIRST).record.options["fleet"]
+    return _round(TEAM_RETEST, "measuring the slow exchanges again", options, seconds)
+
+
+def _own_job(case: Case) -> Round:
+    """One job on all the hosts that can train together, and one on each host that has nobody to train with."""
+    command, seconds = case.settings.training_command, case.settings.training_command_seconds
+    hosts = _sound(case, [host for host in case.hosts if command and host.answering])
+    options: dict[Host, dict[str, Any]] = {}
+    for host in hosts:
+        torch = optional(software.tool, host, "torch")
+        options[host] = {"command": command, "timeout": seconds, "python": torch and torch.path}
+    job = _connected(case, hosts)
+    for rank, host in enumerate(job if len(job) > 1 else []):
+        leader = {"address": network.attachment(case, job[0]).address, "port": case.settings.fabric_port}
+        options[host] |= {**leader, "node_rank": rank, "nodes": len(job)}
+    return Round(own_job.STEP, "your own command", "training_command", options, seconds, seconds + 30)
+
+
+def _sound(case: Case, hosts: Sequence[Host]) -> list[Host]:
+    """A bad GPU or port would be blamed a second time, on every host that works with it."""
+    blamed = causes.blamed_hosts(case) if len(hosts) > 1 else set()
+    return [host for host in hosts if host.name not in blamed]
+
+
+def _connected(case: Case, hosts: Sequence[Host]) -> list[Host]:
+    """Those between which traffic may cross."""
+    wanted = set(hosts)
+    attached = available(lambda host: network.attachment(case, host), rails.cluster(case))
+    return _sound(case, [host for host, _ in attached if host in wanted])
+
+
+def _crews(hosts: Sequence[Host]) -> Iterator[Sequence[Host]]:
+    """Of hosts that are alike, and as even in size as can be."""
+    alike = defaultdict(list)
+    for host in hosts:
+        alike[tuple(gpu.kind for gpu in workloads.gpus(host))].append(host)
+    for members in alike.values():
+        crews = math.ceil(len(members) / _CREW) if len(members) > 1 else 0
+        yield from (members[n * len(members) // crews : (n + 1) * len(members) // crews] for n in range(crews))
+
+
+def _places(case: Case, crew: Sequence[Host], name: str) -> Iterator[tuple[Host, dict[str, Any]]]:
+    each = len(workloads.gpus(crew[0]))
+    leader = {"address": network.attachment(case, crew[0]).address, "port": case.settings.fabric_port}
+    for position, host in enumerate(crew):
+        own = {"first_rank": position * each, "interface": network.attachment(case, host).interface}
+        yield host, {**leader, "name": name, "ranks": len(crew) * each, **own}
+
+
+def _options(case: Case, gpus: Sequence[Gpu], seconds: float) -> dict[str, Any]:
+    small = any((gpu.before.memory_mib or _WIDTH_NEEDS_MIB) < _WIDTH_NEEDS_MIB for gpu in workloads.gpus(gpus[0].host))
+    return {
+        **workloads.options(gpus),
+        "seconds": seconds,
+        "width": _WIDTH // 2 if small else _WIDTH,
+        "patience": 60 + seconds / 10,
+        "seed": case.run.scope.seed,
+    }
+
+
+def _round(step: str, title: str, options: dict[Host, dict[str, Any]], seconds: float, *, turns: int = 1) -> Round:
+    usual, allowed = turns * (seconds + _USUAL_START_SECONDS), turns * (1.2 * seconds + ALLOWANCE_SECONDS) + 30
+    return Round(step, title, "training", options, usual, allowed, together=step != RETEST)

@@ -1,0 +1,70 @@
+"""What can go wrong with a GPU or a host under load, and the speeds that follow."""
+
+from __future__ import annotations
+
+from ..machine import SimulatedMachine
+from ..model import Fault, Gpu
+from . import gpu_faults
+
+SLOW = Fault("slow-gpu", "gpu", "gpu.matmul", "its clock is stuck at 60%")
+STRAGGLER = Fault("straggler", "gpu", "gpu.stragglers", "it multiplies 20% slower than its peers")
+BAD_MEMORY = Fault("bad-memory", "gpu", "gpu.memory_integrity", "a few words of its memory read back wrong")
+WRONG_PRODUCT = Fault("wrong-product", "gpu", "gpu.numerics", "its bf16 products are wrong, the same way each time")
+UNREPEATABLE = Fault("unrepeatable", "gpu", "gpu.numerics", "the same product does not always give the same bits")
+BURN_ERRORS = Fault("burn-errors", "gpu", "gpu.burn", "once it is hot, a product now and then comes out wrong")
+THROTTLES = Fault("thermal-slowdown", "gpu", "gpu.burn", "its memory overheats, and the driver slows it down")
+POWER_BRAKE = Fault("power-brake", "gpu", "gpu.burn", "the power supply pulls the brake every few seconds")
+DROOP = Fault("droop", "gpu", "gpu.burn", "it loses a fifth of its speed over the burn, and does not say why")
+HUNG_BURN = Fault("hung-burn", "gpu", "gpu.burn", "it hangs half way through the burn")
+CRASH = Fault("crash-in-burn", "gpu", "gpu.burn", "a kernel fails half way through the burn")
+OVERHEATS = Fault("overheats", "gpu", "gpu.temperature", "it idles cool, and passes its limit under load")
+INTRUDER = Fault("intruder", "gpu", "gpu.dedicated", "somebody else's process starts computing in mid-burn")
+SLOW_COOLING = Fault(
+    "slow-cooling", "gpu", "gpu.cooldown", "it cools five times slower", "warn", variables={"burn_seconds": 300}
+)
+DCGM_FAILURE = Fault("dcgm-failure", "gpu", "gpu.dcgm", "it fails DCGM's memory test", variables={"dcgm": True})
+NO_PYTORCH = Fault(
+    "no-pytorch", "host", "gpu.matmul", "it is not installed", "unknown", apply=lambda host: host.lacks.add("torch")
+)
+
+SLOW_TRAINING = Fault("slow-training", "gpu", "training.mfu", "it trains at 60% of its speed, but multiplies well")
+SLOW_RANK = Fault("slow-rank", "gpu", "training.stragglers", "it trains 20% slower than its peers")
+DEAD_RANK = Fault("dead-rank", "gpu", "training.mfu", "its rank crashes while training with the others")
+SLOW_GRADIENTS = Fault(
+    "slow-gradients", "host", "training.exposed_comm", "gradients move at a fifth of their speed", status="warn"
+)
+HUNG_TRAINING = Fault("hung-training", "host", "training.exposed_comm", "an exchange of gradients never ends")
+COLLECTIVE_LAG = Fault("collective-lag", "host", "nccl.latency", "every collective takes 8 ms to start")
+FAILING_COMMAND = Fault(
+    "failing-command",
+    "fleet",
+    "training.command",
+    "the team's own job crashes",
+    variables={"training_command": "torchrun train.py"},
+)
+
+#: What the power cap leaves of the peak: in the burn, and in the reference step.
+_SUSTAINED, _IN_TRAINING = 0.855, 0.84
+
+
+def matmul_tflops(machine: SimulatedMachine, gpu: Gpu) -> float:
+    """One trial. Healthy GPUs of one host differ by 5%."""
+    return _pace(gpu) * machine.figure(gpu, "matmul", gpu.card.tflops, spread=0.025, jitter=0.004)
+
+
+def burn_tflops(machine: SimulatedMachine, gpu: Gpu) -> float:
+    return matmul_tflops(machine, gpu) * _SUSTAINED * _under_cap(gpu)
+
+
+def step_tflops(machine: SimulatedMachine, gpu: Gpu) -> float:
+    own = 0.6 if gpu.has(SLOW_TRAINING) else 0.8 if gpu.has(SLOW_RANK) else 1
+    healthy = machine.figure(gpu, "step_tflops", gpu.card.tflops * _IN_TRAINING, spread=0.025, jitter=0.004)
+    return healthy * own * _pace(gpu) * _under_cap(gpu)
+
+
+def _pace(gpu: Gpu) -> float:
+    return 0.6 if gpu.has(SLOW) else 0.8 if gpu.has(STRAGGLER) else 0.47 if gpu.has(gpu_faults.TENANT) else 1
+
+
+def _under_cap(gpu: Gpu) -> float:
+    return 0.8 if gpu.has(gpu_faults.POWER_CAP) else 1

@@ -1,0 +1,76 @@
+"""What the stand-ins for the PyTorch workloads share, and the two second opinions on copies with the host."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ....module_utils._parsers.nvbandwidth import TO_GPU, TO_HOST
+from ....module_utils._process import Execution
+from ..machine import SimulatedMachine
+from ..model import Gpu
+from ..registry import Call, Tool, tool
+from . import gpu_faults
+
+Event = dict[str, Any]
+Events = Callable[[SimulatedMachine, Gpu, dict[str, Any]], Iterator[Event]]
+TRIALS = range(5)
+LAUNCH_FAILURE = "RuntimeError: CUDA error: unspecified launch failure"
+_IMPORT_SECONDS = 6
+
+
+class Crash(Exception):
+    """Ends a workload with status 1, and with its message as the last line of a traceback."""
+
+
+def on_one_gpu(name: str) -> Callable[[Events], Tool]:
+    """Stands in for a workload that loads PyTorch for the GPU in its settings. `events` are those after `ready`."""
+
+    def as_tool(events: Events) -> Tool:
+        def run(machine: SimulatedMachine, call: Call) -> Execution:
+            settings, said, status, error = json.loads(call.argv[-1]), list[Event](), 0, ""
+            machine.sleep(_IMPORT_SECONDS)
+            try:
+                gpu = _open(machine, settings["device"])
+                said.append({"event": "ready", "torch": "2.11.0+cu130", "cuda": "13.0", "time": machine.now()})
+                for event in events(machine, gpu, settings):
+                    said.append(event)
+            except Crash as crash:
+                status, error = 1, f"{crash}\n"
+            return Execution("".join(f"{json.dumps(event)}\n" for event in said).encode(), error.encode(), status)
+
+        return Tool((f"workload:{name}",), run)
+
+    return as_tool
+
+
+def _open(machine: SimulatedMachine, uuid: str) -> Gpu:
+    if machine.host.has(gpu_faults.NO_FABRIC_MANAGER):
+        raise Crash("RuntimeError: Unexpected error from cudaGetDeviceCount(). Error 802: system not yet initialized")
+    for gpu in gpu_faults.present(machine):
+        if gpu.uuid == uuid:
+            return gpu
+    raise Crash(f"PyTorch does not see {uuid}")
+
+
+@on_one_gpu("host_copy")
+def host_copy(machine: SimulatedMachine, gpu: Gpu, settings: dict[str, Any]) -> Iterator[Event]:
+    for path in ("to_gpu", "from_gpu"):
+        seconds = [settings["bytes"] / 1e9 / gpu_faults.host_copy_gb_s(machine, gpu, path) for _ in TRIALS]
+        yield {"event": "copy", "path": path, "bytes": settings["bytes"], "seconds": seconds}
+    yield {"event": "done"}
+
+
+@tool("nvbandwidth")
+def nvbandwidth(machine: SimulatedMachine, call: Call) -> Execution | str:
+    gpu = next((gpu for gpu in gpu_faults.present(machine) if gpu.uuid == call.env["CUDA_VISIBLE_DEVICES"]), None)
+    if gpu is None:
+        return Execution(b"[CUDA_ERROR_NO_DEVICE] no CUDA-capable device is detected\n", status=1)
+    machine.sleep(4)
+    lines = ["nvbandwidth Version: v0.8", "", f"Device 0: {gpu.card.name} (0000{gpu.address[:-2]})", ""]
+    for test, arrow, path in ((TO_GPU, "->", "to_gpu"), (TO_HOST, "<-", "from_gpu")):
+        rate = gpu_faults.host_copy_gb_s(machine, gpu, path)
+        lines += [f"Running {test}.", f"memcpy CE CPU(row) {arrow} GPU(column) bandwidth (GB/s)", f"{0:12}"]
+        lines += [f" 0{rate:10.2f}", "", f"SUM {test} {rate:.2f}", ""]
+    return "\n".join(lines)

@@ -1,0 +1,79 @@
+"""One rank of the training workload, and the team's own command."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ....module_utils._parsers.training import ALONE, HOST
+from ....module_utils._process import Execution
+from ..machine import SimulatedMachine
+from ..model import Gpu, Host
+from ..registry import Call, tool
+from . import fabric_faults, gpu_faults
+from . import load_faults as faults
+from .pytorch import LAUNCH_FAILURE, TRIALS, Crash, Event, on_one_gpu
+
+_SMALL_MESSAGE = 4 << 20
+#: Of the best bus bandwidth, what one layer's gradients reach.
+_AT_GRADIENT_SIZE = 0.82
+
+
+@on_one_gpu("training")
+def training(machine: SimulatedMachine, gpu: Gpu, settings: dict[str, Any]) -> Iterator[Event]:
+    model, host = settings["model"], machine.host
+    weights = model["layers"] * model["width"] ** 2
+    flops = 6 * weights * model["tokens"]
+
+    def step(team: str, exchange: float) -> Event:
+        machine.sleep(settings["seconds"] / (1 + len(settings["teams"])))
+        exchanges = [machine.figure(gpu, "exchange", exchange, jitter=0.01) for _ in TRIALS]
+        seconds = [flops / 1e12 / faults.step_tflops(machine, gpu) + each for each in exchanges]
+        timed = {"seconds": seconds, **({"exchange_seconds": exchanges} if exchange else {})}
+        return {"event": "step", "team": team, "flops": flops, "calls": 8, **timed, "loss": 1.0}
+
+    yield step(ALONE, 0)
+    for team in settings["teams"]:
+        name, ranks = team["name"], team["size"]
+        yield {"event": "joined", "team": name, "rank": team["rank"], "ranks": ranks}
+        if ending := _ending(machine, gpu, settings["patience"]):
+            yield {**ending, "team": name}
+            raise Crash(ending["reason"])
+        each_byte = 2 * (ranks - 1) / ranks / 1e9 / _bus_gb_s(host, team)
+        small = (8e-3 if host.has(faults.COLLECTIVE_LAG) else 5e-5) + _SMALL_MESSAGE * each_byte
+        seconds = [machine.figure(gpu, "all_reduce", small, jitter=0.03) for _ in TRIALS]
+        yield {"event": "all_reduce", "team": name, "bytes": _SMALL_MESSAGE, "calls": 10, "seconds": seconds}
+        exchange = 2 * weights * each_byte / _AT_GRADIENT_SIZE
+        if name == HOST and (share := host.figures.get("exposed_share")):
+            exchange = flops / 1e12 / faults.step_tflops(machine, gpu) * share / (1 - share)
+        yield step(name, exchange)
+    yield {"event": "done"}
+
+
+def _ending(machine: SimulatedMachine, gpu: Gpu, patience: float) -> Event | None:
+    """How this rank's work in a team comes to a bad end, if it does."""
+    if gpu.has(faults.DEAD_RANK):
+        raise Crash(LAUNCH_FAILURE)
+    for rank, other in enumerate(gpu.host.gpus):
+        if other.has(faults.DEAD_RANK) or other not in gpu_faults.present(machine):
+            return {"event": "abandoned", "reason": f"rank {rank} was lost"}
+    if gpu.host.has(faults.HUNG_TRAINING):
+        machine.sleep(patience)
+        raise Crash("Watchdog caught collective operation timeout: WorkNCCL(OpType=ALLREDUCE)")
+    return None
+
+
+def _bus_gb_s(host: Host, team: dict[str, Any]) -> float:
+    if team["name"] == HOST:
+        return fabric_faults.bus_gb_s([host], ring=False) / (5 if host.has(faults.SLOW_GRADIENTS) else 1)
+    return fabric_faults.bus_gb_s([host, host])
+
+
+@tool("sh")
+def own_command(machine: SimulatedMachine, call: Call) -> Execution | str:
+    """Whatever the command is, it is not run. It is taken for a training job whose first host prints a figure."""
+    machine.sleep(45)
+    if machine.fleet.has(faults.FAILING_COMMAND):
+        return Execution(stderr=f"{LAUNCH_FAILURE}\n".encode(), status=1)
+    rate = sum(faults.step_tflops(machine, gpu) for gpu in machine.host.gpus) * int(call.env["NNODES"]) * 20
+    return f"gpuqual figure: {rate:.0f} tokens/s\n" if call.env["NODE_RANK"] == "0" else ""
