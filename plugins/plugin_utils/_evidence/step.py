@@ -35,7 +35,7 @@ class Record(BaseModel):
     """The index. Its times are the controller's; a capture's are the host's, which is `clock_offset` ahead.
 
     `start` is when a job was due to begin, and `allowed` how many seconds it had from then.
-    `latency` is how long it took to hand the host its work.
+    `told` is when the host had been handed its work, and `latency` how long that took.
     """
 
     module: str
@@ -46,6 +46,7 @@ class Record(BaseModel):
     ended: float | None = None
     start: float | None = None
     allowed: float | None = None
+    told: float | None = None
     latency: float | None = None
     clock_offset: float | None = None
     captures: dict[str, Entry] = {}

@@ -75,7 +75,8 @@ class Exchange:
         on_its_clock = start + self._clock_offset()
         job = {"name": self._job(step), "start": on_its_clock, "deadline": on_its_clock + (record.allowed or 0)}
         answer = self._call(record.module, {**record.options, "job": job, "exclusive": exclusive}, seconds=0)
-        self._keep(step, record.model_copy(update={"start": start, "latency": time.time() - began}), answer)
+        times = {"start": start, "told": time.time(), "latency": time.time() - began}
+        self._keep(step, record.model_copy(update=times), answer)
 
     def collect(self, step: str) -> None:
         """Wait for that job. It runs on whatever happens to the connection, so a dropped one is made again."""
