@@ -35,6 +35,7 @@ SPELLINGS = [
         "2500 GB/s",
     ),
     ("targets", "gpu.temperature", ["≤ 80 °C", "80C", "80"], "80 °C"),
+    ("targets", "storage.iops", ["50K IOPS", "50,000", "50k"], "50000 IOPS"),
     ("targets", "fleet.fit", ["97%", "97 %", "97 percent"], "97%"),
     ("prices", "gpu_hour", ["$3.99", "3.99", "3,99 €"], 3.99),
     ("terms", "credits", ["yes", "True", "on"], True),
@@ -51,6 +52,8 @@ SAVED = {
     "crlf": TEMPLATE.replace("\n", "\r\n").encode(),
     "utf-16": TEMPLATE.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without a mark": TEMPLATE.encode("utf-16-be"),
+    "pasted with its fence": f"```yaml\n{TEMPLATE}```\n".encode(),
+    "full-width letters": TEMPLATE.replace("H100", "\uff28\uff11\uff10\uff10").encode(),
     "tabs": TEMPLATE.replace("\n  ", "\n\t").encode(),
     "windows-1252": TEMPLATE.replace("What was", "Qu'a été").encode("cp1252"),
 }
@@ -59,6 +62,11 @@ SAVED = {
 @pytest.mark.parametrize("raw", SAVED.values(), ids=SAVED)
 def test_however_it_was_saved(raw):
     assert read(raw) == read(TEMPLATE)
+
+
+def test_a_collectives_target_may_name_its_case():
+    sla = read("targets: {nccl.inter_node: {value: 300 GB/s, size: 64 MB, dtype: bf16}}")
+    assert sla["targets"]["nccl.inter_node"] == {"value": "300 GB/s", "size": "64000000 B", "dtype": "bfloat16"}
 
 
 def test_the_normalised_form_reads_back_the_same():
@@ -88,6 +96,7 @@ REFUSED = [
     ("order:\n  gpu: H100 SXM 40GB", "the choices are NVIDIA H100"),
     ("order:\n  storage: {path: data}", "not an absolute path"),
     ("prices: {gpu_hour: $3, kwh: €0.2}", "more than one currency"),
+    ("order: {gpu: '?'}", "names no GPU"),
     ("", "is empty"),
     ("- a list", "expected keys"),
     ("a: 1\n---\nb: 2", "line 3: a second document"),

@@ -64,6 +64,13 @@ def test_a_gap_blocks_only_once_the_sla_calls_for_its_check(tmp_path):
     assert judged(container, tmp_path, profile="quick", sla="targets: {kernel.xid: required}").verdict == "inconclusive"
 
 
+def test_a_quick_run_against_an_order_that_names_a_fabric_can_reject_but_not_accept(against):
+    order = "order: {fabric: infiniband}\n"
+    assert against(order).verdict == "reject"
+    waived = against(order + "waivers: [{check: gpu.host_transfer}]")
+    assert (waived.verdict, waived.summary[:20]) == ("inconclusive", "nothing wrong so far")
+
+
 def test_no_figure_excuses_corrupted_data(tmp_path):
     fleet = Spec(nodes=1, faults=["corrupt-nvlink:node1/gpu2"])
     report = judged(fleet, tmp_path, profile="quick", sla="targets: {nvlink.bandwidth: 1 GB/s}")
