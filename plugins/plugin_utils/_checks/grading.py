@@ -76,15 +76,13 @@ class Judge:
         status, limit, source = self._decide(best, reference)
         value = readings[0] if status is Status.FAIL else best
         words = [f"{figure(value, unit)} {what}".rstrip() + _retests(value, readings)]
-        if (
-            peers
-            and status is not Status.PASS
-            and self._misses(best, peers * (0.9 if self._scale.bound == "floor" else 1.1))
-        ):
+        near_peers = 0.9 if self._scale.bound == "floor" else 1.1
+        if peers and status is not Status.PASS and self._misses(best, peers * near_peers):
             words.append(f"its peers reach {figure(peers)}")
         words.append(source if limit is None else f"{self._scale.bound} {figure(limit)}, {source}")
         message = "; ".join(filter(None, [*words, note]))
-        return Result(at(place), status, message, tuple(evidence), "", value, unit, tuple(readings), limit, source)
+        action = "Give this check a target in the SLA." if reference is None and limit is None else ""
+        return Result(at(place), status, message, tuple(evidence), action, value, unit, tuple(readings), limit, source)
 
     def _decide(self, value: float, reference: Reference | None) -> tuple[Status, float | None, str]:
         if self.has_figure:
