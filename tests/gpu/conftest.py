@@ -29,9 +29,9 @@ def cards():
 def qualify(tmp_path):
     """Run the playbook here, and show what it printed and how long it took."""
 
-    def run(**variables):
+    def run(*arguments, **variables):
         began = time.monotonic()
-        done = commands.playbook(*commands.LOCAL, cwd=tmp_path, **variables)
+        done = commands.playbook(*commands.LOCAL, *arguments, cwd=tmp_path, **variables)
         print(f"\n{done.output}\nThe whole playbook took {time.monotonic() - began:.1f} s.")
         return done
 

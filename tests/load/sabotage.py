@@ -1,5 +1,6 @@
 """Make a real workload go wrong from outside: Python runs a `sitecustomize` that it finds on PYTHONPATH."""
 
+import json
 import textwrap
 
 _FLIP_A_BIT = """
@@ -35,11 +36,26 @@ if settings["teams"][{team}]["rank"] == {rank}:
 """
 
 
+def announces(text, file):
+    """The workload creates this file as it prints a line that holds this text, so that a test can act just then."""
+    return f"""
+def announce(line, write=sys.stdout.write):
+    if {text!r} in line:
+        open({str(file)!r}, "w").close()
+    return write(line)
+sys.stdout.write = announce
+"""
+
+
 def environment(folder, *faults):
     """The `env` under which workloads, and no other Python program, suffer these faults."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "sitecustomize.py").write_text(script(*faults))
     return {"PYTHONPATH": str(folder)}
+
+
+def playbook_arguments(folder, *faults):
+    return "-e", json.dumps({"gpuqual_env": environment(folder, *faults)})
 
 
 def script(*faults):

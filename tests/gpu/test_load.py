@@ -1,0 +1,86 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.load import sabotage
+
+pytestmark = pytest.mark.gpu
+
+STAGES = "inspect,transfer,compute,training"
+SHOWN = ("matmul", "memory_bandwidth", "memory_integrity", "numerics", "burn", "cooldown", "temperature")
+#: It has left again before the burn ends, so only the watch kept during the burn can see it.
+INTRUDER = """
+import os, sys, time, torch
+print("waiting", flush=True)
+while not os.path.exists(sys.argv[1]):
+    time.sleep(0.05)
+square = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16)
+until = time.monotonic() + 3
+while time.monotonic() < until:
+    (square @ square).sum().item()
+"""
+
+
+def first(done, check):
+    return done.results(check)[0]
+
+
+def step_tflops(done):
+    return float(re.search(r"([\d,]+) of [\d,]+ TFLOPS", first(done, "training.mfu")["message"])[1].replace(",", ""))
+
+
+def test_five_short_runs_in_a_row_accept_and_agree(qualify, cards):
+    figures = {"gpu.matmul": [], "gpu.memory_bandwidth": [], "training.mfu": []}
+    for _ in range(5):
+        done = qualify(stages=STAGES, burn_seconds=2, training_seconds=2, sla=cards.sla)
+        assert (done.status, done.report["verdict"]) == (0, "accept")
+        for check, values in figures.items():
+            values.append(first(done, check)["value"])
+    print(figures)
+    for check in ("gpu.matmul", "gpu.memory_bandwidth"):
+        assert min(figures[check]) >= 0.97 * max(figures[check])
+
+
+def test_the_whole_burn_accepts_and_reads_what_a_plain_loop_does(qualify, cards):
+    done = qualify(stages=STAGES, sla=cards.sla)
+    for check in (*(f"gpu.{name}" for name in SHOWN), "training.mfu"):
+        print(check, first(done, check)["message"])
+    assert (done.status, done.report["verdict"], done.report["simulated"]) == (0, "accept", False)
+    assert {first(done, f"gpu.{name}")["status"] for name in ("burn", "cooldown", "dedicated")} == {"pass"}
+    assert "for 120 s" in first(done, "gpu.burn")["message"]
+
+    plain = json.loads(subprocess.check_output([sys.executable, Path(__file__).with_name("plain_loop.py")]))
+    print("A plain PyTorch loop:", plain)
+    assert first(done, "gpu.matmul")["value"] == pytest.approx(plain["matmul"], rel=0.05)
+    assert step_tflops(done) == pytest.approx(plain["step"], rel=0.05)
+    if cards.name == "H100 SXM":
+        assert first(done, "gpu.matmul")["value"] >= min(770, 0.97 * plain["matmul"])
+        assert step_tflops(done) >= min(650, 0.97 * plain["step"])
+
+
+def test_a_process_that_starts_computing_in_mid_burn_fails_gpu_dedicated(qualify, tmp_path):
+    cue = tmp_path / "mid-burn"
+    sabotaged = sabotage.playbook_arguments(tmp_path / "site", sabotage.announces('"second": 4,', cue))
+    with subprocess.Popen([sys.executable, "-c", INTRUDER, cue], stdout=subprocess.PIPE) as intruder:
+        try:
+            assert intruder.stdout.readline() == b"waiting\n"
+            done = qualify(*sabotaged, stages="compute", burn_seconds=14)
+            assert intruder.poll() == 0
+        finally:
+            intruder.kill()
+    assert done.status != 0
+    assert done.failed == {"gpu.dedicated", "fleet.fit"}
+    assert "during the compute stage" in first(done, "gpu.dedicated")["message"]
+
+
+def test_one_flipped_bit_fails_memory_integrity_and_another_the_burn(qualify, tmp_path):
+    sabotaged = sabotage.playbook_arguments(tmp_path / "site", sabotage.MEMORY, sabotage.BURN)
+    done = qualify(*sabotaged, stages="compute", burn_seconds=2)
+    assert done.status != 0
+    assert done.failed == {"gpu.memory_integrity", "gpu.burn", "fleet.fit"}
+    assert first(done, "gpu.memory_integrity")["message"].startswith("1 wrong word ")
+    assert first(done, "gpu.burn")["message"].startswith("1 of ")
