@@ -17,4 +17,5 @@
 - name: Judge
   gpuqual.cluster.verdict:
     run: "{{ _gpuqual.folder }}"
+    key: "{{ _gpuqual.key }}"
   run_once: true  # noqa: run-once[task]

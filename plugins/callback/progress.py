@@ -19,7 +19,7 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 
-from ..plugin_utils._reports import publish, terminal
+from ..plugin_utils._reports import publish
 from ..plugin_utils._wording import count, duration, printable
 
 _REMINDER_SECONDS = 15
@@ -57,12 +57,12 @@ class CallbackModule(CallbackBase):
         if self._judged:
             latest = self._judged.with_name("latest")
             location = (latest if latest.resolve() == self._judged.resolve() else self._judged) / publish.FRONT_PAGE
-            verdict = terminal.render(publish.load(self._judged), colour=terminal.wants_colour(), location=location)
-            self._display.display(f"\n{verdict}")
+            self._display.display(f"\n{publish.for_terminal(self._judged, location)}")
 
     def _notice(self, result: dict[str, Any]) -> None:
         if run := result.get("gpuqual_run"):
-            self._display.display(f"Qualifying {count(run['hosts'], 'host')}: {', '.join(run['stages'])}")
+            hosts, stages = count(run["hosts"], "host"), ", ".join(run["stages"])
+            self._display.display(f"Watching {hosts}" if run["watching"] else f"Qualifying {hosts}: {stages}")
             self._display.display(f"Evidence: {printable(run['folder'])}\n ")
         elif planned := result.get("gpuqual_round"):
             self._say(

@@ -15,12 +15,8 @@ options:
     default: {}
 """
 
-    LOAD = r"""
+    JOB = r"""
 options:
-  exclusive:
-    description: Consent to load a host whose GPUs are in use, or that Slurm or Kubernetes manages.
-    type: bool
-    default: false
   job:
     description: Return at once and work as a detached job, for M(gpuqual.cluster.job) to collect.
     type: dict
@@ -38,3 +34,13 @@ options:
         type: float
         required: true
 """
+
+    LOAD = (
+        JOB
+        + r"""
+  exclusive:
+    description: Consent to load a host whose GPUs are in use, or that Slurm or Kubernetes manages.
+    type: bool
+    default: false
+"""
+    )

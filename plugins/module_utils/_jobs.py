@@ -59,7 +59,7 @@ class Job:
         names = (posixpath.basename(folder)[4:] for folder in door.machine.glob(f"{scratch(door)}/job-*"))
         return [cls(door, name) for name in names if name.startswith(prefix)]
 
-    def start(self, work: Callable[[], None], *, start: float, deadline: float) -> None:
+    def start(self, work: Callable[[], None], *, start: float, deadline: float, alone: bool = True) -> None:
         """Starting twice does nothing, so the controller may retry when it did not hear the answer."""
         door, machine = self._door, self._machine
         if machine.exists(self._path("deadline")):
@@ -67,7 +67,7 @@ class Job:
         for job in Job.all(door):
             if job._deadline() + _KEEP_SECONDS < machine.now():
                 job.remove()
-        with whole_host(door):
+        with whole_host(door) if alone else contextlib.nullcontext():
             machine.make_folder(self._folder)
             door.keep_payload(self._folder)
             door.start, door.deadline = start, deadline

@@ -14,8 +14,8 @@ from ._parsers.text import ParseError
 from ._probes import occupancy
 
 _ENV = {"env": {"type": "dict", "default": {}}}
-_LOAD = {
-    "exclusive": {"type": "bool", "default": False},
+_CONSENT = {"exclusive": {"type": "bool", "default": False}}
+_JOB = {
     "job": {
         "type": "dict",
         "options": {
@@ -32,6 +32,7 @@ class Service:
     """A module: its own `options`, the `probe` that takes them, and the `fact` that `facts` makes of the captures.
 
     One that `loads` the host runs alone, only on an idle host, and can be detached.
+    One that `lingers` can be detached too, but shares the host with anything.
     """
 
     fact: str
@@ -39,10 +40,12 @@ class Service:
     probe: Callable[..., object]
     facts: Callable[[Mapping[str, Capture]], Any]
     loads: bool = False
+    lingers: bool = False
 
     @property
     def argument_spec(self) -> dict[str, Any]:
-        return {**_ENV, **(_LOAD if self.loads else {}), **self.options}
+        consent, job = _CONSENT if self.loads else {}, _JOB if self.loads or self.lingers else {}
+        return {**_ENV, **consent, **job, **self.options}
 
     def serve(self, machine: Machine, params: Mapping[str, Any]) -> dict[str, Any]:
         """The module's result."""
@@ -67,7 +70,7 @@ class Service:
     def _detach(self, door: Door, params: Mapping[str, Any]) -> dict[str, Any]:
         job = params["job"]
         _jobs.Job(door, job["name"]).start(
-            lambda: self._work(door, params), start=job["start"], deadline=job["deadline"]
+            lambda: self._work(door, params), start=job["start"], deadline=job["deadline"], alone=self.loads
         )
         return {"state": "started"}
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import hashlib
 import importlib
 import json
 import pkgutil
@@ -18,6 +20,16 @@ def version() -> str:
     if (ROOT / "galaxy.yml").exists():
         return (ROOT / "galaxy.yml").read_text().partition("\nversion: ")[2].split()[0]
     return str(json.loads((ROOT / "MANIFEST.json").read_text())["collection_info"]["version"])
+
+
+@functools.cache
+def build() -> str:
+    """A hash of the code and data that judge and report. Two copies that share it give the same report."""
+    sources = (path for package in ("module_utils", "plugin_utils") for path in (ROOT / "plugins" / package).rglob("*"))
+    digest = hashlib.sha256()
+    for path in sorted(path for path in sources if path.suffix in (".py", ".yml", ".j2", ".css")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
 
 
 def modules_of(package: str) -> dict[str, ModuleType]:

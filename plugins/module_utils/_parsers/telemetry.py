@@ -19,7 +19,7 @@ _SLOWDOWNS = {
 
 @dataclass(frozen=True)
 class Sample:
-    """What the GPU did not report is None."""
+    """What the GPU did not report is None. `busy` is the percentage of the time in which a kernel ran."""
 
     time: float
     uuid: str
@@ -29,6 +29,7 @@ class Sample:
     megahertz: float | None
     used_mib: float | None
     slowdowns: tuple[str, ...] | None
+    busy: float | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ def parse(text: str) -> list[Sample]:
             megahertz=number(row.get("clocks.current.sm")),
             used_mib=number(row.get("memory.used")),
             slowdowns=_slowdowns(row.get("clocks_event_reasons.active") or row.get("clocks_throttle_reasons.active")),
+            busy=number(row.get("utilization.gpu")),
         )
         for time, row in _rows(text)
     ]

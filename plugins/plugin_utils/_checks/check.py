@@ -27,6 +27,7 @@ class Check:
     `meaning` is what a pass shows, `reference` what decides when the SLA gives no figure, `impact` what a failure
     costs the tenant, and `action` what to do about it. `ordered_by` lists the keys of the order that call for it.
     A failure of a check that is `fleet_wide`, like any failure at `fleet`, rejects whatever `fleet.fit` allows.
+    `caveat` is what a finding does not show; without one, the report says what holds for the whole stage.
     """
 
     id: str
@@ -39,6 +40,7 @@ class Check:
     ordered_by: tuple[str, ...] = ()
     scale: Scale | None = None
     fleet_wide: bool = False
+    caveat: str = ""
 
     def whole_fleet(self, function: Callable[[Judge], Findings]) -> Rule:
         return Rule(self, lambda judge: guarded(FLEET, function, judge))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Container
 from dataclasses import dataclass
 
 from .._collection import modules_of
@@ -54,8 +55,8 @@ def scales() -> dict[str, Scale | None]:
     return {check.id: check.scale for check in checks().values()}
 
 
-def apply(case: Case) -> list[Ruling]:
-    return [ruling_of(rule, case) for rule in rules()]
+def apply(case: Case, only: Container[str] | None = None) -> list[Ruling]:
+    return [ruling_of(rule, case) for rule in rules() if only is None or rule.check.id in only]
 
 
 def ruling_of(rule: Rule, case: Case) -> Ruling:

@@ -11,6 +11,7 @@ from .._evidence import files
 from .._evidence.run import EVIDENCE, SCOPE, SLA, Run
 from .._reports import publish, terminal
 from .._reports.build import build
+from .._reports.model import as_json
 from .._verdict.judgement import judge, open_case, read_sla
 from .status import Exit
 
@@ -29,7 +30,7 @@ def execute(arguments: argparse.Namespace) -> Exit:
     else:
         report, location = build(judge(open_case(arguments.run, arguments.sla))), None
     if arguments.json:
-        print(report.model_dump_json(indent=1))
+        print(as_json(report))
     else:
         print(terminal.render(report, colour=terminal.wants_colour(), location=location))
     return Exit.of(report.verdict)

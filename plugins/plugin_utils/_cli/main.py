@@ -13,7 +13,7 @@ from .. import _collection
 from .._errors import BadInput
 from .status import Exit
 
-COMMANDS = ("run", "demo", "judge", "sla", "checks", "parse")
+COMMANDS = ("run", "demo", "judge", "verify", "export", "compare", "sla", "checks", "parse")
 _EPILOG = "Exit status: 0 accept or fine, 1 reject or verification failed, 2 bad usage or input, 3 inconclusive."
 
 

@@ -40,7 +40,7 @@ class _Stamp(BaseModel):
 
 
 class Scope(_Stamp):
-    """`seed` is new for each run, so that a host cannot answer from memory."""
+    """`seed` is new for each run, so that a host cannot answer from memory. One that is `watching` loads nothing."""
 
     id: str
     version: str
@@ -48,6 +48,7 @@ class Scope(_Stamp):
     seed: int
     settings: Settings
     limit: str | None = None
+    watching: bool = False
     hosts: list[Member]
 
 
@@ -112,9 +113,26 @@ class Run:
         records = (step.record for host in self.hosts for step in host.steps.values())
         return max((record.ended or record.began for record in records), default=self.scope.started)
 
+    @property
+    def digests(self) -> dict[str, str]:
+        """The SHA-256 of each evidence file that has been read, by its path in the run folder."""
+        return {
+            f"{EVIDENCE}/{host.folder.name}/{step.name}/{file}": digest
+            for host in self.hosts
+            for step in host.steps.values()
+            for file, digest in step.digests.items()
+        }
+
     @classmethod
     def create(
-        cls, parent: Path, settings: Settings, hosts: Sequence[Member], *, sla: bytes | None, limit: str | None = None
+        cls,
+        parent: Path,
+        settings: Settings,
+        hosts: Sequence[Member],
+        *,
+        sla: bytes | None,
+        limit: str | None = None,
+        watching: bool = False,
     ) -> Run:
         started = time.time()
         name = f"{time.strftime('%Y-%m-%d-%H%M%S', time.gmtime(started))}-{secrets.token_hex(2)}"
@@ -126,6 +144,7 @@ class Run:
             seed=secrets.randbits(31),
             settings=settings,
             limit=limit,
+            watching=watching,
             hosts=list(hosts),
         )
         folder = parent.absolute() / name

@@ -58,7 +58,8 @@ class Step:
         self.name = folder.name
         index = (folder / INDEX).read_bytes()
         self.record = Record.model_validate_json(index)
-        self._digests = {INDEX: files.digest(index)}
+        #: The SHA-256 of each file that has been read.
+        self.digests = {INDEX: files.digest(index)}
 
     def __contains__(self, name: str) -> bool:
         return name in self.record.captures
@@ -110,17 +111,17 @@ class Step:
         file = INDEX
         if entry and (entry.stdout_bytes or entry.stderr_bytes):
             file = files.file_name(name) + ("" if entry.stdout_bytes else ".stderr")
-        if file not in self._digests:
+        if file not in self.digests:
             self._read(file)
-        return self._digests[file]
+        return self.digests[file]
 
     def _read(self, file: str) -> str:
         try:
             content = (self.folder / file).read_bytes()
         except OSError as error:
             raise Missing(f"the evidence file {self.name}/{file} cannot be read: {error.strerror}") from None
-        if file not in self._digests:
-            self._digests[file] = files.digest(content)
+        if file not in self.digests:
+            self.digests[file] = files.digest(content)
         return content.decode(errors="replace")
 
 

@@ -50,6 +50,7 @@ class Exchange:
     def __init__(self, run: Run, host: Host, transport: Transport, env: Mapping[str, str]) -> None:
         self._host, self._transport, self._env = host, transport, env
         self._run_id, self._reconnect_seconds = run.scope.id, run.settings.reconnect_seconds
+        self._watching = run.scope.watching
 
     @property
     def host(self) -> Host:
@@ -74,7 +75,8 @@ class Exchange:
         start = record.start or began
         on_its_clock = start + self._clock_offset()
         job = {"name": self._job(step), "start": on_its_clock, "deadline": on_its_clock + (record.allowed or 0)}
-        answer = self._call(record.module, {**record.options, "job": job, "exclusive": exclusive}, seconds=0)
+        consent = {} if self._watching else {"exclusive": exclusive}
+        answer = self._call(record.module, {**record.options, "job": job, **consent}, seconds=0)
         times = {"start": start, "told": time.time(), "latency": time.time() - began}
         self._keep(step, record.model_copy(update=times), answer)
 

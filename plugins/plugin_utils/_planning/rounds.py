@@ -34,7 +34,7 @@ class Round:
 
 def plan(stage: str, case: Case) -> Round | None:
     """The stage's next round, or None once it is done."""
-    if stage not in case.settings.stages:
+    if stage not in (["watch"] if case.run.scope.watching else case.settings.stages):
         return None
     chosen: Round | None = importlib.import_module(f"{__name__.rpartition('.')[0]}.{stage}").plan(case)
     return chosen if chosen and chosen.options else None

@@ -2,45 +2,63 @@
 
 from __future__ import annotations
 
+import math
 from datetime import UTC, datetime
+from typing import Any
 
 from .. import _collection
+from .._checks.check import Check
 from .._checks.registry import Ruling
 from .._checks.results import Result, Status
 from .._evidence.run import FORMAT
-from .._measurements import inspection
-from .._measurements.case import Case, available
+from .._measurements import inspection, usage
+from .._measurements.case import Case, available, optional
 from .._verdict.judgement import Judgement
 from .._verdict.rules import Fitness, Verdict
-from .._wording import count
-from . import model
+from .._wording import count, printable
+from . import fleet, model, money, pictures
 
 SIMULATOR = "gpuqual simulator"
 
 
 def build(judgement: Judgement) -> model.Report:
     case, decision = judgement.case, judgement.decision
-    scope = case.run.scope
-    return model.Report(
-        format=FORMAT,
-        version=_collection.version(),
-        run=scope.id,
+    report = model.Report(
+        **account(judgement),
         verdict=decision.verdict,
         summary=_summary(judgement),
-        simulated=_simulated(case),
-        started=datetime.fromtimestamp(round(scope.started), UTC),
-        seconds=round(case.run.ended - scope.started, 1),
-        scope=model.Scope(
+        fleet_failures=decision.fleet_failures,
+        usage=_usage(case),
+        installed=fleet.installed(case),
+    )
+    report.cost = _cost(case, report)
+    report.charts, report.grids = pictures.charts(case, report), pictures.grids(case, report)
+    return report
+
+
+def account(judgement: Judgement) -> dict[str, Any]:
+    """The fields of an Account, but for its summary."""
+    case, scope = judgement.case, judgement.case.run.scope
+    sla = case.sla.model_dump(exclude_none=True) if case.has_sla else None
+    return {
+        "format": FORMAT,
+        "version": _collection.version(),
+        "run": scope.id,
+        "simulated": _simulated(case),
+        "started": datetime.fromtimestamp(round(scope.started), UTC),
+        "seconds": round(case.run.ended - scope.started, 1),
+        "scope": model.Scope(
             hosts=[member.name for member in scope.hosts],
             stages=list(case.settings.stages),
             profile=case.settings.profile,
             limit=scope.limit,
         ),
-        sla=case.sla.model_dump(exclude_none=True) if case.has_sla else None,
-        gpus=model.Tally(total=decision.total, **{fitness.value: decision.tally(fitness) for fitness in Fitness}),
-        hosts=_hosts(judgement),
-        checks=[_check(ruling) for ruling in judgement.rulings],
-    )
+        "sla": sla,
+        "gpus": model.Tally.of(judgement.decision),
+        "hosts": fleet.hosts(judgement),
+        "checks": [_check(ruling, sla or {}) for ruling in judgement.rulings],
+        "evidence": _evidence(judgement),
+    }
 
 
 def _summary(judgement: Judgement) -> str:
@@ -63,42 +81,72 @@ def _simulated(case: Case) -> bool:
     return case.settings.simulated or SIMULATOR in vendors
 
 
-def _hosts(judgement: Judgement) -> list[model.Host]:
-    seen = {(gpu.host.name, gpu.index): gpu.before for gpu in inspection.fleet_gpus(judgement.case)}
-    hosts = {member.name: model.Host(name=member.name, gpus=[]) for member in judgement.case.run.scope.hosts}
-    for part, fitness in judgement.decision.gpus.items():
-        index = part.gpu or 0
-        card = seen.get((part.host, index))
-        identity = {"name": card.name, "uuid": card.uuid} if card else {}
-        hosts[part.host].gpus.append(model.Gpu(index=index, fitness=fitness, **identity))
-    return list(hosts.values())
+def _usage(case: Case) -> model.Usage:
+    held = sum(usage.held_seconds(host) * len(optional(inspection.gpus, host) or []) for host in case.hosts)
+    return model.Usage(gpu_seconds=round(held, 1), metered_gpu_seconds=0, kwh=None, electricity=None)
 
 
-def _check(ruling: Ruling) -> model.Check:
+def _cost(case: Case, report: model.Report) -> model.Cost | None:
+    held = {host.name: round(usage.held_seconds(host), 1) for host in case.hosts}
+    on_fit = sum(held.get(host.name, 0) for host in report.hosts for gpu in host.gpus if gpu.fitness is Fitness.FIT)
+    length = max(report.seconds, *held.values())  # simulated hosts run ahead of the controller's clock
+    return money.cost(case.sla.prices, report.gpus, run_seconds=length, fit_probe_seconds=round(on_fit, 1))
+
+
+def _evidence(judgement: Judgement) -> dict[str, list[str]]:
+    cited = {digest for ruling in judgement.rulings for result in ruling.results for digest in result.evidence}
+    paths: dict[str, list[str]] = {}
+    for path, digest in sorted(judgement.case.run.digests.items()):
+        if digest in cited:
+            paths.setdefault(digest, []).append(path)
+    return paths
+
+
+def _check(ruling: Ruling, sla: dict[str, Any]) -> model.Check:
     check = ruling.check
     return model.Check(
         id=check.id,
         stage=check.stage,
         status=ruling.status,
         required=ruling.required,
+        bound=check.scale.bound if check.scale else None,
+        promised=_promised(check, sla),
         meaning=check.meaning,
         reference=check.reference,
         impact=check.impact,
         action=check.action,
+        caveat=check.caveat,
         results=[_result(result) for result in ruling.results],
     )
+
+
+def _promised(check: Check, sla: dict[str, Any]) -> str:
+    """In the SLA's own words: `at least 350 GB/s`, `gpus per node: 8`."""
+    promises = []
+    for key in check.ordered_by:
+        value: Any = sla.get("order")
+        for part in key.split("."):
+            value = value.get(part) if value else None
+        if value and value != "none":
+            name = key.replace("_", " ").replace(".", " ")
+            promises.append(name if value is True or isinstance(value, dict) else f"{name}: {value}")
+    if target := sla.get("targets", {}).get(check.id):
+        figure, *case = target.values() if isinstance(target, dict) else [target]
+        bound = "at most" if check.scale and check.scale.bound == "ceiling" else "at least"
+        promises += ["must hold" if figure == "required" else f"{bound} {figure}", *case]
+    return ", ".join(promises)
 
 
 def _result(result: Result) -> model.Result:
     return model.Result(
         where=result.where.name,
         status=result.status,
-        message=result.message,
-        action=result.action,
-        value=result.value,
+        message=printable(result.message),
+        action=printable(result.action),
+        value=result.value if result.value is not None and math.isfinite(result.value) else None,
         unit=result.unit,
-        readings=list(result.readings),
+        readings=list(filter(math.isfinite, result.readings)),
         target=result.target,
-        source=result.source,
+        source=printable(result.source),
         evidence=list(dict.fromkeys(result.evidence)),
     )

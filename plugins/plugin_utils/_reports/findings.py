@@ -6,12 +6,20 @@ import re
 from dataclasses import dataclass, field
 
 from .._checks.results import Status
-from .model import Check, Report, Result
+from .model import Account, Check, Result
 
 _ORDER = (Status.FAIL, Status.UNKNOWN, Status.NOT_RUN, Status.WARN, Status.WAIVED)
+_CAVEATS = {
+    "inspect": "This is what the host's own tools report. It does not show the cause, or what a job would lose.",
+    "transfer": "It does not show whether the card, its slot or the host's set-up is the cause.",
+    "compute": "It does not show the cause, or how the GPU would behave over days.",
+    "fabric": "It does not tell a card from its cable or its switch port, or see other tenants' traffic.",
+    "storage": "It does not show how the storage does at other hours, or with your own files.",
+    "training": "This is a reference step: your own model will give other figures.",
+}
 
 
-@dataclass
+@dataclass(eq=False)
 class Finding:
     """`results[0]` speaks for the rest. Several `checks` share a finding when one cause left them all unjudged."""
 
@@ -26,14 +34,61 @@ class Finding:
         return self.status in (Status.UNKNOWN, Status.NOT_RUN) and any(check.required for check in self.checks)
 
     @property
+    def needs_decision(self) -> bool:
+        return self.status is Status.FAIL or self.blocks
+
+    @property
+    def is_gap(self) -> bool:
+        return self.status in (Status.UNKNOWN, Status.NOT_RUN) and not self.blocks
+
+    @property
+    def varied(self) -> bool:
+        return any(result.message != self.results[0].message for result in self.results)
+
+    @property
+    def action(self) -> str:
+        return self.results[0].action or (self.checks[0].action if self.status in (Status.FAIL, Status.WARN) else "")
+
+    @property
     def advice(self) -> str:
-        result, check = self.results[0], self.checks[0]
-        if self.status is Status.FAIL:
-            return f"{check.impact} {result.action or check.action}"
-        return result.action or (check.action if self.status is Status.WARN else "")
+        return f"{self.checks[0].impact} {self.action}" if self.status is Status.FAIL else self.action
+
+    @property
+    def request(self) -> str:
+        """The action, as it would be put to the provider."""
+        asked = re.search(r"\b[Aa]sk the provider (to|for) ([^.]+)", self.action)
+        if not asked:
+            return "Please mend or replace it."
+        wanted = re.sub(r"(, (?:and|or)|;(?: after [^,]+,)?) to ", r"\1 ", asked[2])
+        return f"Please {wanted}." if asked[1] == "to" else f"We ask for {wanted}."
+
+    @property
+    def providers_move(self) -> bool:
+        """Our own set-up never fails a check. Anything less is the provider's only if the advice is to ask them."""
+        return self.status is Status.FAIL or self.action.startswith(("Ask", "Send"))
+
+    @property
+    def certainty(self) -> str:
+        """How sure it is, from how it was found."""
+        if self.status in (Status.UNKNOWN, Status.NOT_RUN):
+            return "Nothing was measured, so nothing is known either way."
+        readings = min(len(result.readings) for result in self.results)
+        if readings > 1:
+            how = f"Confirmed: it was measured {'twice' if readings == 2 else f'{readings} times'}."
+        elif self.checks[0].stage == "inspect":
+            how = "Read directly from the host."
+        else:
+            how = "Measured once, with no retest." if readings else "Seen directly, under load."
+        return how + (" Either end of the pair may be at fault." if "<->" in self.results[0].where else "")
+
+    @property
+    def caveat(self) -> str:
+        if self.status in (Status.UNKNOWN, Status.NOT_RUN):
+            return "It shows no fault of the provider's, and no health either."
+        return self.checks[0].caveat or _CAVEATS.get(self.checks[0].stage, "")
 
 
-def findings(report: Report) -> list[Finding]:
+def findings(report: Account) -> list[Finding]:
     """Worst first. `fleet.fit` is left out: the verdict's own line says it."""
     grouped: dict[tuple[str, ...], Finding] = {}
     for check in report.checks:

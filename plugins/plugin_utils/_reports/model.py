@@ -1,27 +1,38 @@
-"""`report.json`. Every other output is drawn from this, and its JSON Schema is generated from it."""
+"""`report.json`. Every other output is drawn from this, and its JSON Schema is generated from it.
+
+Stored reports must keep loading, so a new field needs a default.
+"""
 
 from __future__ import annotations
 
+import functools
+import re
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from .._checks.results import Status
-from .._verdict.rules import Fitness, Verdict
+from .._evidence.files import file_name
+from .._evidence.run import EVIDENCE
+from .._verdict.rules import Decision, Fitness, Verdict
+
+_STEERING = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+_STATES = {"working": "working", "slowed": "working, but slowed", "idle": "idle", "unseen": "not seen"}
 
 
 class Result(BaseModel):
     where: str = Field(description="fleet, HOST, HOST/gpuN, HOST/DEVICE, a pair A<->B of those, or switch:NAME")
     status: Status
     message: str
-    action: str = Field("", description="Replaces the check's action. For an unknown, it is the cure.")
+    action: str = Field(default="", description="Replaces the check's action. For an unknown, it is the cure.")
     value: float | None = None
     unit: str = ""
-    readings: list[float] = Field([], description="The first reading, then any retests.")
+    readings: list[float] = Field(default=[], description="The first reading, then any retests.")
     target: float | None = None
-    source: str = Field("", description="Where the target comes from.")
-    evidence: list[str] = Field([], description="SHA-256 hashes of files that manifest.json lists.")
+    source: str = Field(default="", description="Where the target comes from.")
+    evidence: list[str] = Field(default=[], description="SHA-256 hashes of files that manifest.json lists.")
 
 
 class Check(BaseModel):
@@ -29,10 +40,15 @@ class Check(BaseModel):
     stage: str
     status: Status
     required: bool
+    bound: Literal["floor", "ceiling"] | None = Field(
+        default=None, description="What its target is, if it has a figure."
+    )
+    promised: str = Field(default="", description="What the SLA's order or targets say of it.")
     meaning: str
     reference: str
     impact: str
     action: str
+    caveat: str = Field(default="", description="What a finding does not show.")
     results: list[Result]
 
 
@@ -43,11 +59,36 @@ class Gpu(BaseModel):
     fitness: Fitness
     name: str | None = None
     uuid: str | None = None
+    firmware: str | None = None
+    counters: dict[str, int] = Field(default={}, description="Error counters at the last inspection.")
+
+
+class Port(BaseModel):
+    name: str
+    kind: str
+    rate_gbit_s: float | None
+    guid: str | None
+    counters: dict[str, int] = Field(default={}, description="Error counters at the last inspection.")
 
 
 class Host(BaseModel):
     name: str
+    address: str | None = None
+    ssh_port: int | None = None
+    os: str | None = None
+    kernel: str | None = None
+    driver: str | None = None
+    container: bool | None = None
     gpus: list[Gpu]
+    ports: list[Port] = Field(
+        default=[], description="Its compute ports, and those that should be but are down or slow."
+    )
+
+    @property
+    def fitness(self) -> Fitness:
+        """That of its worst GPU."""
+        found = {gpu.fitness for gpu in self.gpus} or {Fitness.UNJUDGED}
+        return next(fitness for fitness in (Fitness.FAILED, Fitness.UNJUDGED, Fitness.FIT) if fitness in found)
 
 
 class Tally(BaseModel):
@@ -55,6 +96,10 @@ class Tally(BaseModel):
     fit: int
     failed: int
     unjudged: int
+
+    @classmethod
+    def of(cls, decision: Decision) -> Tally:
+        return cls(total=decision.total, **{fitness.value: decision.tally(fitness) for fitness in Fitness})
 
 
 class Scope(BaseModel):
@@ -64,13 +109,80 @@ class Scope(BaseModel):
     limit: str | None
 
 
-class Report(BaseModel):
-    """The verdict on one run of gpuqual."""
+class Cost(BaseModel):
+    """At the SLA's prices. `shortfall`, `unjudged`, `probes` and `usable` add up to `paid`, to the cent."""
+
+    currency: str
+    gpu_hour: float
+    hours: float
+    basis: Literal["rental", "run"] = Field(description="Whether `hours` is the SLA's rental or the run's own length.")
+    paid: float
+    shortfall: float = Field(description="Paid for GPUs that failed.")
+    unjudged: float = Field(description="Paid for GPUs that could not be judged.")
+    probes: float = Field(description="Paid for fit GPUs while the probes held them.")
+    usable: float = Field(description="Paid for the rest of the fit GPUs' time.")
+    per_hour: float
+    per_week: float
+    at_risk_per_day: float = Field(
+        description="What the failed GPUs would cost each day. Not a loss, and not in `paid`."
+    )
+
+
+class Usage(BaseModel):
+    """What the run itself took."""
+
+    gpu_seconds: float = Field(description="For how long probes held GPUs, summed over the GPUs.")
+    metered_gpu_seconds: float = Field(description="The part of that for which the GPUs' power was sampled.")
+    kwh: float | None = Field(description="What the GPUs drew while they were sampled; null if none was.")
+    electricity: float | None = Field(description="`kwh` at the SLA's price. Not in `cost.paid`.")
+
+
+class Series(BaseModel):
+    """`typical` is the median of the parts, and `low` and `high` their range. A `suspect` has a finding."""
+
+    name: str
+    role: Literal["typical", "low", "high", "suspect", "reference"]
+    points: list[tuple[float, float]]
+
+
+class Chart(BaseModel):
+    title: str
+    note: str
+    x_unit: Literal["B", "s"]
+    y_unit: str
+    series: list[Series]
+
+
+class Cell(BaseModel):
+    value: float | None
+    status: Status
+
+
+class Grid(BaseModel):
+    """Each of `rows` has a cell for each of `columns`, or null where there is no such part."""
+
+    title: str
+    note: str
+    columns: list[str]
+    rows: dict[str, list[Cell | None]]
+
+
+class Installed(BaseModel):
+    """What one role did, on all the hosts where it did the same."""
+
+    role: str
+    hosts: list[str]
+    added: list[str]
+    seconds: float = Field(description="On the slowest host.")
+    problem: str = ""
+
+
+class Account(BaseModel):
+    """What a verdict and a watch have in common."""
 
     format: int
     version: str = Field(description="The release of gpuqual that judged the run.")
     run: str
-    verdict: Verdict
     summary: str
     simulated: bool
     started: datetime
@@ -80,3 +192,93 @@ class Report(BaseModel):
     gpus: Tally
     hosts: list[Host]
     checks: list[Check]
+    evidence: dict[str, list[str]] = Field(
+        default={}, description="For each hash that a result cites, the files that have it."
+    )
+
+    @property
+    def provider(self) -> str | None:
+        return (self.sla or {}).get("provider")
+
+    @functools.cached_property
+    def by_name(self) -> dict[str, Host]:
+        return {host.name: host for host in self.hosts}
+
+    def host_of(self, where: str) -> str | None:
+        """The host that a place is in; for a pair, the first. A host's name may itself hold a slash."""
+        for place in (where, where.partition("<->")[0]):
+            for name in (place, place.rpartition("/")[0]):
+                if name in self.by_name:
+                    return name
+        return None
+
+    def files_of(self, result: Result) -> list[str]:
+        """The paths of its evidence. Hosts often print the same bytes, so the result's own host comes first."""
+        host = self.host_of(result.where)
+        own = f"{EVIDENCE}/{file_name(host)}/" if host else ""
+        choices = [self.evidence[digest] for digest in result.evidence if digest in self.evidence]
+        return [next((path for path in paths if path.startswith(own)), paths[0]) for paths in choices]
+
+
+class Report(Account):
+    """The verdict on one run of gpuqual."""
+
+    verdict: Verdict
+    fleet_failures: list[str] = Field(default=[], description="Checks whose failure rejects the fleet as a whole.")
+    cost: Cost | None = Field(default=None, description="Null unless the SLA gives prices.gpu_hour.")
+    usage: Usage | None = None
+    charts: list[Chart] = []
+    grids: list[Grid] = []
+    installed: list[Installed] = []
+    settings: dict[str, str] = Field(default={}, description="NCCL and MPI settings that the user added.")
+
+
+class Split(BaseModel):
+    """Each moment of each GPU is in exactly one of these."""
+
+    working: float
+    slowed: float = Field(description="At work, under a thermal or hardware slowdown.")
+    idle: float
+    unseen: float
+
+
+class WatchCost(BaseModel):
+    """At the SLA's prices. `split` adds up to `paid`, to the cent."""
+
+    currency: str
+    gpu_hour: float
+    paid: float
+    split: Split | None
+    at_risk_per_day: float = Field(description="What the GPUs with a new fault would cost each day.")
+
+
+class Watch(Account):
+    """`watch.json`. Its checks hold only what is new, so a GPU counts as fit if it has no new fault."""
+
+    window: float = Field(description="For how many seconds the hosts were to be watched.")
+    shortest_window: float
+    split: Split | None = Field(default=None, description="In GPU-seconds; null if the window was too short to tell.")
+    by_host: dict[str, Split] = {}
+    cost: WatchCost | None = None
+    charts: list[Chart] = []
+
+    @property
+    def quiet(self) -> bool:
+        """Whether every GPU was watched, and none has a new fault."""
+        failed = any(check.status is Status.FAIL for check in self.checks)
+        return self.gpus.fit == self.gpus.total and not failed
+
+    @property
+    def shares(self) -> list[tuple[str, str, float, float | None]]:
+        """Each state that any time was spent in: its name, its words, its percentage and its price."""
+        seconds, prices = dict(self.split or {}), dict((self.cost and self.cost.split) or {})
+        return [
+            (state, words, 100 * seconds[state] / sum(seconds.values()), prices.get(state))
+            for state, words in _STATES.items()
+            if seconds.get(state)
+        ]
+
+
+def as_json(document: BaseModel) -> str:
+    """With the characters that steer a terminal escaped, which JSON does not itself demand."""
+    return _STEERING.sub(lambda char: f"\\u{ord(char.group()):04x}", document.model_dump_json(indent=1))

@@ -1,25 +1,76 @@
-"""Write a report into a run folder, and seal the folder."""
+"""Write a report into a run folder in every format, and seal the folder."""
 
 from __future__ import annotations
 
+from collections.abc import Container
 from pathlib import Path
 
 from .._evidence import files, manifest
+from .._evidence.run import Run
+from .._measurements.case import Case
 from .._verdict.judgement import judge, open_case
+from . import pages, pipelines, terminal, watch
 from .build import build
-from .model import Report
+from .model import Report, Watch, as_json
 
-REPORT = "report.json"
+REPORT, WATCH = "report.json", "watch.json"
 #: The file that a person should open.
-FRONT_PAGE = REPORT
+FRONT_PAGE = "report.html"
 
 
-def publish(folder: Path) -> Report:
-    report = build(judge(open_case(folder)))
-    files.write(folder / REPORT, report.model_dump_json(indent=1))
-    manifest.seal(folder)
+def publish(folder: Path, *, key: Path | None = None) -> Report:
+    """`key` is an SSH key to sign the seal with."""
+    case = open_case(folder)
+    report = build(judge(case))
+    _write(case.run, report, key)
     return report
+
+
+def publish_watch(folder: Path, *, key: Path | None = None) -> Watch:
+    case = open_case(folder)
+    seen = watch.build(case)
+    _write(case.run, seen, key)
+    return seen
+
+
+def account(case: Case, only: Container[str] | None = None) -> Report | Watch:
+    return watch.build(case, only) if case.run.scope.watching else build(judge(case, only))
+
+
+def data_file(run: Run) -> str:
+    return WATCH if run.scope.watching else REPORT
+
+
+def documents(report: Report | Watch) -> dict[str, str]:
+    """All that is drawn from the data file, by file name."""
+    table = {"measurements.csv": pipelines.measurements(report)}
+    if isinstance(report, Watch):
+        return {FRONT_PAGE: pages.render("watch.html", report), **table}
+    return {
+        **{name: pages.render(name, report) for name in (FRONT_PAGE, "summary.md", "junit.xml")},
+        **table,
+        "passed.yml": pipelines.inventory(report, passed=True),
+        "not-passed.yml": pipelines.inventory(report, passed=False),
+    }
 
 
 def load(folder: Path) -> Report:
     return Report.model_validate_json((folder / REPORT).read_bytes())
+
+
+def load_watch(folder: Path) -> Watch:
+    return Watch.model_validate_json((folder / WATCH).read_bytes())
+
+
+def for_terminal(folder: Path, location: Path) -> str:
+    """What was published in this folder, to print. `location` is its front page as the user would name it."""
+    if (folder / WATCH).exists():
+        return watch.render(load_watch(folder), colour=terminal.wants_colour(), location=location)
+    return terminal.render(load(folder), colour=terminal.wants_colour(), location=location)
+
+
+def _write(run: Run, report: Report | Watch, key: Path | None) -> None:
+    files.write(run.folder / data_file(run), as_json(report))
+    for name, text in documents(report).items():
+        files.write(run.folder / name, text)
+    manifest.seal(run.folder, known=run.digests, key=key)

@@ -11,7 +11,7 @@ from pathlib import Path
 from .._checks.results import Status
 from .._wording import count, duration, printable, some
 from .findings import Finding, findings
-from .model import Report
+from .model import Account, Report
 
 _MOST_FINDINGS = 25
 _LABELS = {Status.FAIL: "fail", Status.WARN: "warn", Status.WAIVED: "waived"}
@@ -24,34 +24,44 @@ def wants_colour() -> bool:
 
 
 def headline(report: Report) -> str:
+    return " · ".join([report.summary, tally(report), duration(report.seconds)])
+
+
+def tally(report: Report) -> str:
     statuses = Counter(check.status for check in report.checks)
-    tally = [f"{count(statuses[Status.PASS] + statuses[Status.WARN], 'check')} met"]
+    parts = [f"{count(statuses[Status.PASS] + statuses[Status.WARN], 'check')} met"]
     for status, words in ((Status.FAIL, "not met"), (Status.WAIVED, "waived"), (Status.UNKNOWN, "could not be judged")):
         if statuses[status]:
-            tally.append(f"{statuses[status]} {words}")
-    return " · ".join([report.summary, ", ".join(tally), duration(report.seconds)])
+            parts.append(f"{statuses[status]} {words}")
+    return ", ".join(parts)
 
 
 def render(report: Report, *, colour: bool, location: Path | None = None) -> str:
-    def styled(word: str, text: str) -> str:
-        return f"\x1b[{_STYLES.get(word, '2')}m{text}\x1b[0m" if colour else text
+    lines = [f"{_styled(colour, report.verdict, report.verdict.upper())}  {headline(report)}"]
+    lines += [_styled(colour, "note", note) for note in _notes(report)]
+    lines += finding_lines(report, colour=colour)
+    return "\n".join([*lines, "", f"Report: {shortest(location)}"] if location else lines)
 
-    lines = [f"{styled(report.verdict, report.verdict.upper())}  {headline(report)}"]
-    lines += [styled("note", note) for note in _notes(report)]
+
+def finding_lines(report: Account, *, colour: bool) -> list[str]:
     found = findings(report)
-    lines += [""] if found else []
+    lines = [""] if found else []
     for finding in found[:_MOST_FINDINGS]:
         label = _LABELS.get(finding.status, "open" if finding.blocks else "gap")
-        lines.append(f"{styled(label, label.ljust(4))}  {printable(_describe(finding))}")
-        lines += [styled("advice", f"      {printable(finding.advice)}")] if finding.advice else []
+        lines.append(f"{_styled(colour, label, label.ljust(4))}  {printable(_describe(finding))}")
+        lines += [_styled(colour, "advice", f"      {printable(finding.advice)}")] if finding.advice else []
     if len(found) > _MOST_FINDINGS:
         lines.append(f"      and {count(len(found) - _MOST_FINDINGS, 'more finding')} in the report")
-    return "\n".join([*lines, "", f"Report: {shortest(location)}"] if location else lines)
+    return lines
 
 
 def shortest(path: Path) -> str:
     """From the working directory, where that is shorter."""
     return printable(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+
+
+def _styled(colour: bool, word: str, text: str) -> str:
+    return f"\x1b[{_STYLES.get(word, '2')}m{text}\x1b[0m" if colour else text
 
 
 def _notes(report: Report) -> Iterator[str]:
@@ -65,6 +75,5 @@ def _describe(finding: Finding) -> str:
     checks = sorted(finding.checks, key=lambda check: not check.required)
     ids = checks[0].id if len(checks) == 1 else f"{checks[0].id} and {count(len(checks) - 1, 'more check')}"
     first = finding.results[0]
-    varied = any(result.message != first.message for result in finding.results)
-    example = f"{'at worst' if first.value is not None else 'for one'}, {first.where}: " if varied else ""
+    example = f"{'at worst' if first.value is not None else 'for one'}, {first.where}: " if finding.varied else ""
     return f"{some(finding.places)}  {ids}  {example}{first.message}"

@@ -28,13 +28,15 @@ from .model import Fleet, Host
 from .standins.system import UNREACHABLE
 
 
-def rehearse(fleet: Spec | Fleet, output: Path, *, sla: str | None = None, **variables: Any) -> Path:
+def rehearse(
+    fleet: Spec | Fleet, output: Path, *, sla: str | None = None, watching: bool = False, **variables: Any
+) -> Path:
     """The run's folder, not yet judged. `variables` are the playbook's, without their prefix."""
     fleet = build(fleet) if isinstance(fleet, Spec) else fleet
-    hosts, variables = fleet.hosts, fleet.variables | variables
+    hosts, variables = fleet.hosts, fleet.variables | variables | ({"stages": []} if watching else {})
     settings = Settings.from_variables({"simulated": True, "provision": False, "reconnect_seconds": 0, **variables})
     members = [Member(name=name, address=host.ip()) for name, host in hosts.items()]
-    run = Run.create(output, settings, members, sla=sla.encode() if sla else None)
+    run = Run.create(output, settings, members, sla=sla.encode() if sla else None, watching=watching)
     with tempfile.TemporaryDirectory(prefix="gpuqual-simulator-") as state:
 
         def exchanges() -> list[Exchange]:
@@ -51,7 +53,7 @@ def rehearse(fleet: Spec | Fleet, output: Path, *, sla: str | None = None, **var
         record(FIRST, "inspect_facts")
         if options := provision.look_options(settings):
             record(software.FIRST, "software_facts", **options)
-        for stage in settings.stages[1:]:
+        for stage in ["watch"] if watching else settings.stages[1:]:
             while scheduled := schedule(run.folder, stage, forks=len(hosts)):
                 everyone = exchanges()
                 for exchange in everyone:

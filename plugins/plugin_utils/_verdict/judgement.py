@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
 from .._checks import registry
 from .._checks.registry import FLEET_FIT, Ruling
 from .._checks.results import FLEET, Result, Status
+from .._errors import BadInput
 from .._evidence.run import Host, Run
 from .._measurements import inspection, ports
 from .._measurements.case import Case, commonest, optional
@@ -37,8 +39,15 @@ def open_case(folder: Path, sla: Path | None = None) -> Case:
     return Case(run, read_sla(chosen)[1] if chosen else None)
 
 
-def judge(case: Case) -> Judgement:
-    rulings, fleet = registry.apply(case), _seats(case)
+def judge(case: Case, only: Container[str] | None = None) -> Judgement:
+    """`only` names the checks to apply, for a run that was sealed before the others existed."""
+    if case.run.scope.watching:
+        raise BadInput(f"{case.run.folder} is a watch, which gives no verdict; its findings are in report.html")
+    return conclude(case, registry.apply(case, only))
+
+
+def conclude(case: Case, rulings: list[Ruling]) -> Judgement:
+    fleet = _seats(case)
     target = case.sla.targets.get(FLEET_FIT.id)
     fit_percent = 100.0 if target is None or target.value is None else target.value
     waived = any(ruling.check.id == "order.nodes" and ruling.status is Status.WAIVED for ruling in rulings)

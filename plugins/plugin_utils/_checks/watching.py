@@ -1,0 +1,71 @@
+"""What a watch has to tell: the faults that arose during it, and the hosts that it lost sight of."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+
+from .._evidence.run import Host, Run
+from .._measurements import activity, inspection
+from .._measurements.case import Case
+from .._wording import duration
+from . import registry
+from .check import Check
+from .grading import Judge
+from .registry import Ruling
+from .results import Result, Status, passed, unknown, warned
+
+#: These need only the two inspections, and hold as well on a host that is at work.
+_HEALTH = (
+    *("gpu.driver", "gpu.ecc", "gpu.row_remap", "gpu.power_limit", "gpu.pcie_width", "gpu.temperature"),
+    *("nvlink.links", "kernel.xid", "kernel.faults", "rdma.errors"),
+)
+_SAMPLING = Check(
+    "watch.sampling",
+    "inspect",
+    meaning="The host was sampled to the end, and no GPU slowed itself down at work.",
+    reference="The software power cap is normal, and does not count.",
+    impact="A job runs at the pace of its slowest GPU.",
+    action="Ask the provider to check this host's cooling and power.",
+    required=True,
+    caveat="Samples show that it slowed, not by how much. A slowdown between two samples goes unseen.",
+)
+
+
+def rulings(case: Case, only: Container[str] | None = None) -> list[Ruling]:
+    """A fault is new if the first inspection alone would not have shown it."""
+    opening = Case(Run(case.run.folder), case.sla if case.has_sla else None)
+    for host in opening.hosts:
+        host.steps = {name: step for name, step in host.steps.items() if name == inspection.FIRST}
+    found = [Ruling(_SAMPLING, True, _SAMPLING.each_host(_sampling).results(case))]
+    for rule in registry.rules():
+        if rule.check.id in _HEALTH and (only is None or rule.check.id in only):
+            old = set(map(_gist, rule.results(opening)))
+            results = [
+                result for result in rule.results(case) if result.status is Status.UNKNOWN or _gist(result) not in old
+            ]
+            told = [result for result in results if result.status in (Status.FAIL, Status.WARN, Status.UNKNOWN)]
+            found.append(Ruling(rule.check, False, told))
+    return found
+
+
+def _gist(result: Result) -> tuple[object, ...]:
+    return result.where, result.status, result.message if result.value is None else None
+
+
+def _sampling(judge: Judge, host: Host) -> Iterator[Result]:
+    window = judge.case.settings.watch_seconds
+    seen, evidence = activity.by_gpu(host, window), activity.evidence(host)
+    for step in (host.step(activity.STEP), host.step(inspection.AFTER_LOAD)):
+        if step.record.state != "ok":
+            raise step.gap("")
+    for gpu in inspection.gpus(host):
+        found = seen[gpu.index]
+        sampled = sum(found.seconds.values())
+        if found.slowdowns:
+            kinds = ", ".join(f"{kind} for {duration(seconds)}" for kind, seconds in found.slowdowns.items())
+            yield warned(gpu, f"it slowed itself at work: {kinds}", evidence)
+        elif sampled < window / 2:
+            cure = "Run nvidia-smi on the host. A GPU that MIG has split reports no utilisation."
+            yield unknown(gpu, f"its use is known for only {duration(sampled)} of {duration(window)}", evidence, cure)
+        else:
+            yield passed(gpu, f"sampled for {duration(sampled)}, with no slowdown", evidence)

@@ -1,0 +1,42 @@
+"""Pack a run for the provider, with a drafted message and the commands that reproduce it."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from .._errors import BadInput
+from .._evidence.manifest import MANIFEST
+from .._evidence.run import Run
+from .._reports import export, publish, terminal
+from .._reports.verification import Outcome, verify
+from .status import Exit
+from .verify import show
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN", help="a run folder, such as runs/latest")
+    parser.add_argument("--output", type=Path, metavar="PATH", help="a file, or a folder; default: gpuqual-RUN.tar.gz")
+
+
+def execute(arguments: argparse.Namespace) -> Exit:
+    run = Run(arguments.run)
+    archive = arguments.output or Path()
+    if archive.is_dir():
+        archive /= f"{export.name_of(run)}.tar.gz"
+    if archive.resolve().is_relative_to(run.folder.resolve()):
+        raise BadInput(f"{archive} is in the run itself, which is never altered; choose another --output")
+    if not archive.parent.is_dir():
+        raise BadInput(f"there is no folder {archive.parent}")
+    if not any((run.folder / name).exists() for name in (MANIFEST, publish.FRONT_PAGE)):
+        raise BadInput(f"{run.folder} was never sealed. Export the copy that `gpuqual judge RUN --output DIR` makes.")
+    found = verify(run.folder)
+    if found.outcome is Outcome.FAILED or found.sealed is None:
+        show(found)
+        return Exit.FAILED
+    report = publish.load_watch(run.folder) if run.scope.watching else publish.load(run.folder)
+    export.export(run, report, found.sealed, archive)
+    print(f"{terminal.shortest(archive)}\nRead and edit {export.MESSAGE} in it before you send it.")
+    if found.outcome is Outcome.OTHER_RELEASE:
+        print(f"It was sealed by gpuqual {found.sealed.version}, and this release judges it differently.")
+    return Exit.FINE

@@ -1,0 +1,78 @@
+"""How each GPU spent a watch. A sample stands for the time until the next one."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ...module_utils._parsers import telemetry
+from ...module_utils._probes.watch import SAMPLES
+from .._errors import Missing
+from .._evidence.run import Host
+from . import inspection
+from .case import measured
+
+STEP = "watch"
+WORKING, SLOWED, IDLE = "working", "slowed", "idle"
+#: A shorter window may fall wholly in a checkpoint, a restart or a lull, and says little of how a rental is used.
+SHORTEST_WINDOW_SECONDS = 1800
+#: The window is cut into this many slots, to show how use moved through it.
+SLOTS = 60
+_SAMPLES = 360
+_BUSY_PERCENT = 10
+
+
+@dataclass
+class Activity:
+    """`seconds` is by state, and `slowdowns` by kind. `busy` and `seen` are the seconds in each slot."""
+
+    seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys((WORKING, SLOWED, IDLE), 0.0))
+    slowdowns: dict[str, float] = field(default_factory=dict)
+    busy: list[float] = field(default_factory=lambda: [0.0] * SLOTS)
+    seen: list[float] = field(default_factory=lambda: [0.0] * SLOTS)
+
+
+def interval(seconds: float) -> int:
+    """However long the watch, its evidence stays small."""
+    return math.ceil(seconds / _SAMPLES)
+
+
+@measured
+def by_gpu(host: Host, window: float) -> dict[int, Activity]:
+    """By the GPU's index. Time without a sample, or without a utilisation in it, is in no state."""
+    gpus, step = inspection.gpus(host), host.step(STEP)
+    captures = [step.capture(name) for name in step.names(SAMPLES)]
+    if not captures:
+        raise step.gap("nothing was sampled")
+    samples = defaultdict(list)
+    for capture in captures:
+        for sample in telemetry.parse(capture.stdout) if "timestamp," in capture.stdout else []:
+            samples[sample.uuid].append(sample)
+    if not any(gpu.uuid in samples for gpu in gpus):
+        raise Missing(f"no sample was taken: {captures[0].problem}", "", evidence(host))
+    began = min(sample.time for found in samples.values() for sample in found)
+    return {gpu.index: _activity(samples[gpu.uuid], began, window) for gpu in gpus}
+
+
+def evidence(host: Host) -> tuple[str, ...]:
+    step = host.step(STEP)
+    return step.cite(*step.names(SAMPLES))
+
+
+def _activity(samples: Sequence[telemetry.Sample], began: float, window: float) -> Activity:
+    found, usual = Activity(), interval(window)
+    ordered = sorted((sample for sample in samples if sample.time < began + window), key=lambda sample: sample.time)
+    for sample, until in zip(ordered, [*(later.time for later in ordered[1:]), began + window], strict=False):
+        if sample.busy is None:
+            continue
+        seconds = until - sample.time if until - sample.time <= 2 * usual else usual
+        state = IDLE if sample.busy < _BUSY_PERCENT else SLOWED if sample.slowdowns else WORKING
+        slot = min(int(SLOTS * (sample.time - began) / window), SLOTS - 1)
+        found.seconds[state] += seconds
+        found.seen[slot] += seconds
+        found.busy[slot] += seconds * (state != IDLE)
+        for kind in sample.slowdowns or () if state == SLOWED else ():
+            found.slowdowns[kind] = found.slowdowns.get(kind, 0) + seconds
+    return found

@@ -1,0 +1,183 @@
+"""What changed between two runs on the same hardware. Parts are matched by UUID, whatever their hosts are called."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from pydantic import BaseModel, Field
+
+from .._checks.results import Status
+from . import overview
+from .model import Check, Report, Result
+
+#: A change is beyond noise if it is over this many standard deviations, and over the least that counts.
+_DEVIATIONS = 4
+_LEAST_SHARE, _LEAST_SHARE_UNKNOWN_NOISE = 0.05, 0.10
+_LEAST_STEP = {"°C": 10.0, "%": 3.0}
+_ENOUGH_SAMPLES = 5
+_MAD_TO_DEVIATION = 1.4826
+_JUDGED = (Status.FAIL, Status.WARN, Status.WAIVED, Status.PASS)
+
+
+class Change(BaseModel):
+    check: str
+    where: str = Field(description="As the later run names it.")
+    before: float | None
+    after: float | None
+    unit: str
+    status_before: Status
+    status_after: Status
+    noise: float | None = Field(description="The largest change, in `unit`, that would have been put down to noise.")
+    worse: bool
+
+
+class Rise(BaseModel):
+    where: str
+    counter: str
+    before: int
+    after: int
+
+
+def shared_hosts(earlier: Report, later: Report) -> dict[str, str]:
+    """For each host of the later run, the earlier one that held the most of its GPUs."""
+    owners = {gpu.uuid: host.name for host in earlier.hosts for gpu in host.gpus if gpu.uuid}
+    votes = {host.name: Counter(owners[gpu.uuid] for gpu in host.gpus if gpu.uuid in owners) for host in later.hosts}
+    return {name: found.most_common(1)[0][0] for name, found in votes.items() if found}
+
+
+def figures(history: Sequence[Report], later: Report) -> list[Change]:
+    """Against the last of `history`; the rest of it helps to tell how noisy each figure is. The worse come first."""
+    pasts = [_results_as_named_in(later, earlier) for earlier in history]
+    found = [
+        change
+        for check in later.checks
+        if check.id in pasts[-1] and check.id != "fleet.fit"  # which only sums up the others
+        for change in _of_check(check, [past.get(check.id, {}) for past in pasts])
+    ]
+    return sorted(found, key=lambda change: not change.worse)
+
+
+def counters(earlier: Report, later: Report) -> list[Rise]:
+    names = _names(earlier, later)
+    before = {names[where]: found for where, found in _parts(earlier) if where in names}
+    return [
+        Rise(where=where, counter=counter, before=was, after=total)
+        for where, found in _parts(later)
+        if where in before
+        for counter, total in found.items()
+        if total > (was := before[where].get(counter, total))
+    ]
+
+
+def equipment(earlier: Report, later: Report) -> Iterator[tuple[str, str]]:
+    """Each host that was altered, with how."""
+    for name, old_name in shared_hosts(earlier, later).items():
+        old, new = earlier.by_name[old_name], later.by_name[name]
+        aspects: dict[str, list[str | None]] = {
+            "driver": [host.driver for host in (old, new)],
+            "kernel": [host.kernel for host in (old, new)],
+            "system": [host.os for host in (old, new)],
+            "GPU firmware": [", ".join(sorted({gpu.firmware for gpu in h.gpus if gpu.firmware})) for h in (old, new)],
+        }
+        for aspect, (before, after) in aspects.items():
+            if before and after and before != after:
+                yield name, f"{aspect} {before} → {after}"
+        had, has = ({gpu.uuid for gpu in host.gpus if gpu.uuid} for host in (old, new))
+        yield from ((name, f"{uuid} is gone") for uuid in sorted(had - has))
+        yield from ((name, f"{uuid} is new") for uuid in sorted(has - had))
+
+
+def _of_check(check: Check, pasts: list[dict[str, Result]]) -> Iterator[Change]:
+    now, then = _by_place(check), pasts[-1]
+    pairs = [(then[where], now[where]) for where in now if where in then]
+    values = [(old.value, new.value) for old, new in pairs if old.value is not None and new.value is not None]
+    across = _deviation([new - old for old, new in values]), _deviation([old for old, _ in values], apart=True)
+    for old, new in pairs:
+        noise = None
+        if old.value is not None and new.value is not None and old.unit == new.unit and check.bound:
+            own = [result.value for past in pasts if (result := past.get(new.where)) and result.value is not None]
+            noise = _noise(old.value, new.unit, [*across, _deviation(own, apart=True)])
+            if abs(new.value - old.value) > noise:
+                yield _change(check, old, new, noise, worse=(new.value < old.value) == (check.bound == "floor"))
+                continue
+        # A status that moved with the target, or with a figure that is only noise, is no change in the machine.
+        if noise is None and old.status is not new.status and Status.WAIVED not in (old.status, new.status):
+            yield _change(check, old, new, None, worse=_JUDGED.index(new.status) < _JUDGED.index(old.status))
+    # A fault is blamed on a part, and health is often stated for its whole host.
+    for one, other, is_new in ((now, then, True), (then, now, False)):
+        for where, result in one.items():
+            whole = other.get(where.partition("<->")[0].rpartition("/")[0])
+            if where not in other and result.status is Status.FAIL and whole and whole.status is Status.PASS:
+                old, new = (whole, result) if is_new else (result, whole)
+                yield _change(check, old, new, None, worse=is_new).model_copy(update={"where": where})
+
+
+def _change(check: Check, old: Result, new: Result, noise: float | None, *, worse: bool) -> Change:
+    return Change(
+        check=check.id,
+        where=new.where,
+        before=old.value,
+        after=new.value,
+        unit=new.unit or old.unit,
+        status_before=old.status,
+        status_after=new.status,
+        noise=noise,
+        worse=worse,
+    )
+
+
+def _noise(level: float, unit: str, deviations: list[float | None]) -> float:
+    known = [deviation for deviation in deviations if deviation is not None]
+    least = _LEAST_STEP.get(unit, abs(level) * (_LEAST_SHARE if known else _LEAST_SHARE_UNKNOWN_NOISE))
+    return max(least, _DEVIATIONS * max(known, default=0))
+
+
+def _deviation(samples: Sequence[float], *, apart: bool = False) -> float | None:
+    """From the median, so that the parts which did change do not hide themselves.
+
+    `apart` gives that of the difference between two such samples.
+    """
+    if len(samples) < _ENOUGH_SAMPLES:
+        return None
+    middle = statistics.median(samples)
+    spread = _MAD_TO_DEVIATION * statistics.median(abs(sample - middle) for sample in samples)
+    return spread * math.sqrt(2) if apart else spread
+
+
+def _by_place(check: Check) -> dict[str, Result]:
+    return {result.where: result for result in reversed(overview.worst_first(check)) if result.status in _JUDGED}
+
+
+def _results_as_named_in(later: Report, earlier: Report) -> dict[str, dict[str, Result]]:
+    names = _names(earlier, later)
+
+    def renamed(check: Check) -> Iterator[tuple[str, Result]]:
+        for where, result in _by_place(check).items():
+            ends = [names.get(end) for end in where.split("<->")]
+            if all(ends):
+                yield "<->".join(filter(None, ends)), result
+
+    return {check.id: dict(renamed(check)) for check in earlier.checks}
+
+
+def _names(earlier: Report, later: Report) -> dict[str, str]:
+    """What the later run calls each of the earlier one's parts."""
+    hosts = shared_hosts(earlier, later)
+    names = {old: new for new, old in hosts.items()}
+    if len(earlier.hosts) == len(names) == len(later.hosts):
+        names["fleet"] = "fleet"
+    seats = {gpu.uuid: f"{host.name}/gpu{gpu.index}" for host in later.hosts for gpu in host.gpus if gpu.uuid}
+    for host in earlier.hosts:
+        names |= {f"{host.name}/gpu{gpu.index}": seats[gpu.uuid] for gpu in host.gpus if gpu.uuid in seats}
+        if host.name in names:
+            names |= {f"{host.name}/{port.name}": f"{names[host.name]}/{port.name}" for port in host.ports}
+    return names
+
+
+def _parts(report: Report) -> Iterator[tuple[str, dict[str, int]]]:
+    for host in report.hosts:
+        yield from ((f"{host.name}/gpu{gpu.index}", gpu.counters) for gpu in host.gpus)
+        yield from ((f"{host.name}/{port.name}", port.counters) for port in host.ports)

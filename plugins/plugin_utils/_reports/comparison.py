@@ -1,0 +1,188 @@
+"""Runs side by side; and, for those that share hardware, what changed from one to the next."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from .._checks.results import Status
+from .._verdict.rules import Fitness, Verdict
+from .._wording import count, figure, printable, some
+from . import changes, money, overview
+from .changes import Change, Rise
+from .model import Report, Tally
+
+_FIGURES = {
+    **overview.KEY_FIGURES,
+    "nccl.inter_node": "All-reduce across hosts",
+    "storage.write": "Storage write",
+    "storage.read": "Storage read",
+}
+#: What an hour's price is set against: a thousand of each check's unit, summed over the fit GPUs.
+_DELIVERED = {"gpu.matmul": "PFLOPS of matmul", "gpu.memory_bandwidth": "TB/s of GPU memory"}
+_MOST_LINES = 30
+
+
+class Figure(BaseModel):
+    median: float
+    worst: float
+    unit: str
+
+
+class Entry(BaseModel):
+    name: str
+    run: str
+    provider: str | None
+    started: datetime
+    verdict: Verdict
+    simulated: bool
+    hardware: str
+    gpus: Tally
+    figures: dict[str, Figure]
+    currency: str | None
+    prices: dict[str, float] = Field(description="For an hour of each thing named. Only fit GPUs deliver.")
+
+
+class Sequel(BaseModel):
+    """A run, against the last one before it that had any of its GPUs."""
+
+    earlier: str
+    later: str
+    same_machine: bool = Field(description="Whether all the GPUs of one run are in the other.")
+    shared_gpus: int
+    hosts: dict[str, str] = Field(description="Each shared host's earlier name, by its later one.")
+    changes: list[Change]
+    counters: list[Rise]
+    equipment: list[tuple[str, str]]
+
+
+class Comparison(BaseModel):
+    runs: list[Entry]
+    same_hardware: list[Sequel]
+
+
+def compare(reports: Mapping[str, Report]) -> Comparison:
+    """`reports` are by name, oldest first."""
+    uuids = {name: {gpu.uuid for host in r.hosts for gpu in host.gpus if gpu.uuid} for name, r in reports.items()}
+    sequels = []
+    for position, (name, report) in enumerate(reports.items()):
+        if before := [other for other in list(reports)[:position] if uuids[other] & uuids[name]]:
+            last, shared = reports[before[-1]], len(uuids[before[-1]] & uuids[name])
+            sequel = Sequel(
+                earlier=before[-1],
+                later=name,
+                same_machine=shared == min(len(uuids[before[-1]]), len(uuids[name])),
+                shared_gpus=shared,
+                hosts=changes.shared_hosts(last, report),
+                changes=changes.figures([reports[other] for other in before], report),
+                counters=changes.counters(last, report),
+                equipment=list(changes.equipment(last, report)),
+            )
+            sequels.append(sequel)
+    return Comparison(runs=[_entry(name, report) for name, report in reports.items()], same_hardware=sequels)
+
+
+def _entry(name: str, report: Report) -> Entry:
+    figures = {}
+    for check in report.checks:
+        if check.id in _FIGURES and (valued := [result for result in check.results if result.value is not None]):
+            values = [result.value or 0 for result in valued]
+            figures[check.id] = Figure(median=statistics.median(values), worst=min(values), unit=valued[0].unit)
+    return Entry(
+        name=name,
+        run=report.run,
+        provider=report.provider,
+        started=report.started,
+        verdict=report.verdict,
+        simulated=report.simulated,
+        hardware=overview.hardware(report.hosts),
+        gpus=report.gpus,
+        figures=figures,
+        currency=report.cost.currency if report.cost else None,
+        prices={what: round(price, 4) for what, price in _prices(report)},
+    )
+
+
+def _prices(report: Report) -> Iterator[tuple[str, float]]:
+    if report.cost is None:
+        return
+    yield "GPU, as billed", report.cost.gpu_hour
+    whole = report.cost.gpu_hour * report.gpus.total
+    fit = {f"{host.name}/gpu{gpu.index}" for host in report.hosts for gpu in host.gpus if gpu.fitness is Fitness.FIT}
+    if fit:
+        yield "fit GPU", whole / len(fit)
+    for check in report.checks:
+        delivered = {result.where: result.value or 0 for result in check.results if result.where in fit}
+        if check.id in _DELIVERED and sum(delivered.values()) > 0:
+            yield _DELIVERED[check.id], 1000 * whole / sum(delivered.values())
+
+
+def render(comparison: Comparison) -> str:
+    rows = [[printable(cell) for cell in row] for row in _rows(comparison.runs)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    if len({entry.currency for entry in comparison.runs} - {None}) > 1:
+        lines.append("The currencies differ, and were not converted.")
+    for sequel in comparison.same_hardware:
+        lines += ["", *map(printable, _story(sequel))]
+    return "\n".join(
+        lines if comparison.same_hardware else [*lines, "", "No GPU was seen in more than one of these runs."]
+    )
+
+
+def _rows(runs: list[Entry]) -> Iterator[list[str]]:
+    def shown(found: Figure | None) -> str:
+        if found is None:
+            return "-"
+        worst = "" if figure(found.worst) == figure(found.median) else f" (worst {figure(found.worst)})"
+        return figure(found.median, found.unit) + worst
+
+    def price(run: Entry, what: str) -> str:
+        return money.amount(round(run.prices[what], 2), run.currency or "") if what in run.prices else "-"
+
+    yield ["", *(run.name for run in runs)]
+    yield ["Provider", *(run.provider or "-" for run in runs)]
+    yield ["Started", *(f"{run.started:%Y-%m-%d %H:%M} UTC" for run in runs)]
+    yield ["Verdict", *(run.verdict + (" (simulated)" if run.simulated else "") for run in runs)]
+    yield ["GPUs", *(run.hardware or "-" for run in runs)]
+    yield ["Fit", *(f"{run.gpus.fit:,} of {run.gpus.total:,}" for run in runs)]
+    for check, title in _FIGURES.items():
+        if any(check in run.figures for run in runs):
+            yield [title, *(shown(run.figures.get(check)) for run in runs)]
+    for what in dict.fromkeys(what for run in runs for what in run.prices):
+        yield [f"An hour of 1 {what}", *(price(run, what) for run in runs)]
+
+
+def _story(sequel: Sequel) -> Iterator[str]:
+    machines = "the same machine" if len(sequel.hosts) == 1 else f"the same {len(sequel.hosts):,} machines"
+    relation = f"are {machines}" if sequel.same_machine else f"share {count(len(sequel.hosts), 'machine')}"
+    yield f"{sequel.earlier} and {sequel.later} {relation}: {count(sequel.shared_gpus, 'GPU UUID')} in common."
+    if renamed := [f"{old} is now {new}" for new, old in sequel.hosts.items() if old != new]:
+        yield f"  {some(renamed)}"
+    altered: dict[str, list[str]] = {}
+    for host, how in sequel.equipment:
+        altered.setdefault(how, []).append(host)
+    sections = {
+        "No figure changed beyond noise.": list(map(_change, sequel.changes)),
+        "No error counter rose.": [
+            f"rose    {r.where}  {r.counter}  {r.before:,} → {r.after:,}" for r in sequel.counters
+        ],
+        "": [f"new     {some(hosts)}  {how}" for how, hosts in altered.items()],
+    }
+    for otherwise, lines in sections.items():
+        yield from (f"  {line}" for line in lines[:_MOST_LINES] or [otherwise] if line)
+        if lines[_MOST_LINES:]:
+            yield f"          and {len(lines) - _MOST_LINES:,} more, which --json lists"
+
+
+def _change(change: Change) -> str:
+    words = []
+    if change.before is not None and change.after is not None:
+        noise = "" if change.noise is None else f" (noise ±{figure(change.noise)})"
+        words.append(f"{figure(change.before)} → {figure(change.after, change.unit)}{noise}")
+    if change.status_before is not change.status_after or change.status_after is not Status.PASS:
+        words.append(f"{change.status_before} → {change.status_after}")
+    return f"{'worse ' if change.worse else 'better'}  {change.where}  {change.check}  {', '.join(words)}"

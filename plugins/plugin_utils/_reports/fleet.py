@@ -1,0 +1,78 @@
+"""The hosts of a report: what each has, and what identifies it from one run to the next."""
+
+from __future__ import annotations
+
+from ...module_utils._probes import inspect
+from .._evidence.run import Host
+from .._measurements import inspection, ports, software
+from .._measurements.case import Case, optional
+from .._verdict.judgement import Judgement
+from .._wording import printable
+from . import model
+
+
+def hosts(judgement: Judgement) -> list[model.Host]:
+    case = judgement.case
+    listed = {
+        member.name: model.Host(name=member.name, address=member.address, ssh_port=member.ssh_port, gpus=[])
+        for member in case.run.scope.hosts
+    }
+    for host in case.hosts:
+        optional(_describe, case, host, listed[host.name])
+    seen = {(gpu.host.name, gpu.index): gpu for gpu in inspection.fleet_gpus(case)}
+    for part, fitness in judgement.decision.gpus.items():
+        entry = model.Gpu(index=part.gpu or 0, fitness=fitness)
+        if gpu := seen.get((part.host, entry.index)):
+            entry.name, entry.uuid, entry.firmware = gpu.before.name, gpu.before.uuid, gpu.before.firmware
+            entry.counters = _counters(gpu)
+        listed[part.host].gpus.append(entry)
+    return list(listed.values())
+
+
+def installed(case: Case) -> list[model.Installed]:
+    alike: dict[tuple[str, ...], model.Installed] = {}
+    for host in case.hosts:
+        for done in software.installations(host):
+            added, problem = list(map(printable, done.added)), printable(done.cause)
+            blank = model.Installed(role=done.role, hosts=[], added=added, seconds=0, problem=problem)
+            entry = alike.setdefault((done.role, problem, *added), blank)
+            entry.hosts.append(host.name)
+            entry.seconds = max(entry.seconds, round(done.seconds, 1))
+    return list(alike.values())
+
+
+def _describe(case: Case, host: Host, entry: model.Host) -> None:
+    facts = inspection.system(host)
+    entry.os, entry.kernel, entry.container = facts.os, printable(facts.kernel), facts.container
+    entry.ports = optional(_ports, case, host) or []
+    entry.driver = inspection.driver_report(host, inspection.baseline(host)).driver
+
+
+def _ports(case: Case, host: Host) -> list[model.Port]:
+    meant = {port.name for port in (*ports.compute_ports(case, host), *ports.ailing_ports(case, host))}
+    last = inspection.after_load(host)
+    latest = {port.name: port for port in (optional(ports.all_ports, host, last) or [] if last else [])}
+    return [
+        model.Port(
+            name=port.name,
+            kind=port.kind,
+            rate_gbit_s=port.rate_gbit_s,
+            guid=port.guid,
+            counters=latest.get(port.name, port).counters,
+        )
+        for port in ports.all_ports(host)
+        if port.name in meant
+    ]
+
+
+def _counters(gpu: inspection.Gpu) -> dict[str, int]:
+    card, last = gpu.latest, inspection.after_load(gpu.host)
+    step = last if last and card is gpu.after else inspection.baseline(gpu.host)
+    links = (optional(inspection.links, gpu.host, step, inspect.NVLINK_ERRORS) or {}).get(card.index)
+    counters = {
+        "corrected ECC errors": card.errors_in_lifetime.corrected,
+        "uncorrectable ECC errors": card.errors_in_lifetime.uncorrected,
+        "remapped rows": card.remapped_rows,
+        "NVLink errors": sum(links.errors.values()) if links and links.errors else None,
+    }
+    return {name: total for name, total in counters.items() if total is not None}

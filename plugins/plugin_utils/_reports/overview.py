@@ -1,0 +1,142 @@
+"""A report boiled down for a first reading: each check in a line, each host in a row, and what to do next."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from .._checks.results import Status
+from .._verdict.rules import Fitness, Verdict
+from .._wording import count, figure
+from .findings import Finding
+from .model import Account, Check, Host, Report, Result
+
+#: The checks that best describe a host, with a short title for each.
+KEY_FIGURES = {
+    "gpu.matmul": "Matmul",
+    "gpu.memory_bandwidth": "GPU memory",
+    "gpu.host_transfer": "Host copy",
+    "nvlink.bandwidth": "NVLink",
+    "nccl.intra_node": "All-reduce",
+    "rdma.bandwidth": "RDMA",
+    "training.mfu": "MFU",
+}
+_RANKS = {status: rank for rank, status in enumerate(Status)}
+
+
+class Column(NamedTuple):
+    """`cells` holds each host's worst figure."""
+
+    title: str
+    unit: str
+    cells: dict[str, Result]
+
+
+def worst_first(check: Check) -> list[Result]:
+    sign = -1 if check.bound == "ceiling" else 1
+    return sorted(check.results, key=lambda result: (_RANKS[result.status], sign * (result.value or 0)))
+
+
+def measured(check: Check) -> str:
+    """`719 to 789 TFLOPS`. Where a figure would not explain the check's status, its worst result in words."""
+    if not check.results:
+        return ""
+    worst = min(check.results, key=lambda result: _RANKS[result.status])
+    if worst.value is not None:
+        return _span([result.value for result in check.results], check)
+    alike = [result for result in check.results if result.status is worst.status]
+    if len(alike) == len(check.results) and (worst.status is Status.PASS or _agree(alike)):
+        return worst.message if _agree(alike) else f"all {len(alike):,} pass; {worst.where}: {worst.message}"
+    more = f" and {len(alike) - 1:,} more" if alike[1:] else ""
+    return f"{worst.where}{more}: {worst.message}"
+
+
+def gist(finding: Finding) -> str:
+    """Its worst figure and the target that it misses, without the detail."""
+    result, check = finding.results[0], finding.checks[0]
+    opening = result.message.partition(";")[0]
+    if result.target is None or finding.status is not Status.FAIL:
+        return result.message
+    return f"{opening}, against a {check.bound} of {figure(result.target)}"
+
+
+def target(check: Check) -> str:
+    span = _span([result.target for result in check.results], check)
+    return span and f"{'≤' if check.bound == 'ceiling' else '≥'} {span}"
+
+
+def sources(check: Check) -> list[str]:
+    """The commonest first."""
+    return [source for source, _ in Counter(result.source for result in check.results).most_common(3) if source]
+
+
+def contract(report: Account) -> list[Check]:
+    return [check for check in report.checks if check.promised]
+
+
+def unfit_first(report: Account) -> list[Host]:
+    order = (Fitness.FAILED, Fitness.UNJUDGED, Fitness.FIT)
+    return sorted(report.hosts, key=lambda host: order.index(host.fitness))
+
+
+def equipment(host: Host) -> str:
+    """`H100 80GB HBM3, driver 580.178.04, 8 × 400 Gb/s`"""
+    names = dict.fromkeys(gpu.name.removeprefix("NVIDIA ") for gpu in host.gpus if gpu.name)
+    rates = Counter(port.rate_gbit_s for port in host.ports if port.rate_gbit_s)
+    ports = (f"{number} × {figure(rate, 'Gb/s')}" for rate, number in rates.most_common())
+    words = [*names, host.driver and f"driver {host.driver}", *ports, "container" if host.container else None]
+    return ", ".join(filter(None, words)) or "not seen"
+
+
+def identity(report: Account, where: str) -> str:
+    """How a provider knows the part, which is not by our name for it: its host's address, and its UUID or GUID."""
+    host = report.by_name.get(report.host_of(where) or "")
+    if host is None or "<->" in where:
+        return ""
+    serials = {f"{host.name}/gpu{gpu.index}": gpu.uuid for gpu in host.gpus}
+    serials |= {f"{host.name}/{port.name}": port.guid and f"GUID {port.guid}" for port in host.ports}
+    known = ", ".join(filter(None, [None if host.address == host.name else host.address, serials.get(where)]))
+    return known and f" ({known})"
+
+
+def hardware(hosts: Sequence[Host]) -> str:
+    """`16 × NVIDIA H100 80GB HBM3`"""
+    names = Counter(gpu.name for host in hosts for gpu in host.gpus if gpu.name)
+    return ", ".join(f"{number:,} × {name}" for name, number in names.most_common(3))
+
+
+def columns(report: Account) -> Iterator[Column]:
+    checks = {check.id: check for check in report.checks}
+    for check_id, title in KEY_FIGURES.items():
+        cells: dict[str, Result] = {}
+        for result in worst_first(checks[check_id]) if check_id in checks else []:
+            if result.value is not None and (host := report.host_of(result.where)):
+                cells.setdefault(host, result)
+        if cells:
+            yield Column(title, next(iter(cells.values())).unit, cells)
+
+
+def decision(report: Report, found: Sequence[Finding]) -> str:
+    """What the verdict asks of whoever signs."""
+    if report.verdict is Verdict.REJECT:
+        return "Do not sign for this cluster as it is. Send the provider the evidence, and run again once it is mended."
+    if report.verdict is Verdict.INCONCLUSIVE:
+        return "Do not sign yet. Settle what is open, and run again."
+    if unfit := sum(host.fitness is not Fitness.FIT for host in report.hosts):
+        return f"You can sign, with {count(unfit, 'host')} kept out of use until mended."
+    warnings = sum(finding.status is Status.WARN for finding in found)
+    return "You can sign, and start work." + (f" Read the {count(warnings, 'warning')} first." if warnings else "")
+
+
+def _agree(results: Sequence[Result]) -> bool:
+    return len({result.message for result in results}) == 1
+
+
+def _span(values: Sequence[float | None], check: Check) -> str:
+    known = [value for value in values if value is not None]
+    if not known:
+        return ""
+    unit = next(result.unit for result, value in zip(check.results, values, strict=True) if value is not None)
+    low, high = figure(min(known)), figure(max(known), unit)
+    return high if low == figure(max(known)) else f"{low} to {high}"

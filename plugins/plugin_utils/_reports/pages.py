@@ -1,0 +1,72 @@
+"""Fill in the templates. Whatever is put into one is text: it cannot become markup, or steer a terminal."""
+
+from __future__ import annotations
+
+import functools
+import re
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from .. import _wording
+from . import drawing, money, overview, terminal
+from .findings import findings
+from .model import Account
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_COLUMNS = 100
+_STATUS_WORDS = {"unknown": "not judged", "not_run": "not run", "not_applicable": "n/a"}
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+_MARKDOWN = re.compile(r"[&<>\\`*\[\]|~{}#!$@]|:(?=//)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
+
+
+def render(template: str, report: Account, **more: Any) -> str:
+    """A template is named for its output, such as `report.html`."""
+    environment = _environment(template.rpartition(".")[2])
+    return environment.get_template(f"{template}.j2").render(report=report, findings=findings(report), **more)
+
+
+@functools.cache
+def _environment(kind: str) -> jinja2.Environment:
+    def as_text(value: object) -> object:
+        if not isinstance(value, str) or isinstance(value, Markup):
+            return value
+        text = _wording.printable(value)
+        return _MARKDOWN.sub(lambda mark: _ENTITIES.get(mark[0], f"\\{mark[0]}"), text) if kind == "md" else text
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=kind in ("html", "xml"),
+        finalize=as_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals.update(overview=overview, drawing=drawing, headline=terminal.headline, tally=terminal.tally)
+    environment.filters.update(
+        amount=money.amount,
+        counted=_wording.count,
+        duration=_wording.duration,
+        figure=_wording.figure,
+        hours=_hours,
+        some=_wording.some,
+        status=lambda status: _STATUS_WORDS.get(status, str(status)),
+        utc=lambda moment: f"{moment:%Y-%m-%d %H:%M} UTC",
+        wrapped=_wrapped,
+    )
+    return environment
+
+
+def _hours(hours: float) -> str:
+    return f"{hours:,g} h" if hours >= 1 else f"{60 * hours:.3g} min" if hours >= 1 / 60 else f"{3600 * hours:.3g} s"
+
+
+def _wrapped(text: str, indent: int = 0, hanging: int | None = None) -> Markup:
+    """One paragraph of plain text, which is printable already. Names and figures are never broken."""
+    first, rest = " " * indent, " " * (indent if hanging is None else hanging)
+    wrapper = textwrap.TextWrapper(_COLUMNS, first, rest, break_long_words=False, break_on_hyphens=False)
+    return Markup(wrapper.fill(" ".join(text.split())) + "\n")

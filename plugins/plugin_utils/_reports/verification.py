@@ -1,0 +1,184 @@
+"""Is a run as it was sealed, and do its reports follow from its captures?
+
+The build that sealed a run must reproduce every word of it. Any other build words things its own way and may know
+more checks, so it applies only the checks that the run knew, and holds it to their figures, statuses and sums.
+"""
+
+from __future__ import annotations
+
+import enum
+import json
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .. import _collection
+from .._errors import BadInput
+from .._evidence import files, manifest, signature
+from .._evidence.manifest import MANIFEST, SIGNATURE, Manifest
+from .._evidence.run import SCOPE
+from .._measurements.case import Case
+from .._verdict.judgement import open_case
+from .._wording import count
+from . import publish
+
+#: Machines differ in the last digits of their arithmetic.
+_TOLERANCE = 1e-6
+_MOST_DIFFERENCES = 1000
+#: What every release has to agree on. A list's entries are matched by the key that names them.
+_SUBSTANCE: dict[str, Any] = {
+    **dict.fromkeys(("run", "verdict", "simulated", "gpus")),
+    "cost": dict.fromkeys(("paid", "shortfall", "at_risk_per_day")),
+    "split": dict.fromkeys(("working", "slowed", "idle", "unseen")),
+    "hosts": {"name": None, "gpus": dict.fromkeys(("index", "fitness", "uuid"))},
+    "checks": {"id": None, "status": None, "results": dict.fromkeys(("where", "status", "value", "readings"))},
+}
+
+
+class Outcome(enum.Enum):
+    VERIFIED = "verified"
+    FAILED = "failed"
+    OTHER_RELEASE = "other release"
+
+
+@dataclass
+class Verification:
+    """`problems` are proof of a change. `disagreements` are with another release, which proves nothing."""
+
+    sealed: Manifest | None = None
+    problems: list[str] = field(default_factory=list)
+    disagreements: list[str] = field(default_factory=list)
+    word_for_word: bool = False
+    recomputed: str = ""
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome.FAILED if self.problems else Outcome.OTHER_RELEASE if self.disagreements else Outcome.VERIFIED
+
+
+def verify(folder: Path, *, signers: Collection[str] = ()) -> Verification:
+    """With `signers`, which are fingerprints, the run must bear the signature of one of them."""
+    if not any((folder / name).exists() for name in (SCOPE, MANIFEST)):
+        raise BadInput(f"{folder} is not a run folder: it has neither {SCOPE} nor {MANIFEST}")
+    try:
+        sealed, content = manifest.read(folder)
+    except manifest.Damaged as damage:
+        unfinished = "" if (folder / publish.FRONT_PAGE).exists() else ". An interrupted run is never sealed"
+        return Verification(problems=[f"{MANIFEST} {damage}{unfinished}"])
+    found = Verification(sealed, list(_changed_files(folder, sealed)))
+    intact = not found.problems
+    if content != sealed.text:
+        found.problems.append(f"{MANIFEST} was changed: its chain of hashes does not lead to its seal")
+    found.problems += _signature_problems(folder, sealed, content, signers)
+    ours = (sealed.version, sealed.build) == (_collection.version(), _collection.build())
+    try:
+        if intact:
+            _recompute(open_case(folder), sealed, found, ours=ours)
+    except BadInput as error:
+        (found.problems if ours else found.disagreements).append(str(error))
+    return found
+
+
+def _changed_files(folder: Path, sealed: Manifest) -> Iterator[str]:
+    """Paths come from the folder, never from the manifest, so nothing outside the run is ever opened."""
+    present = dict(manifest.contents(folder))
+    for path in sorted(present.keys() | sealed.files.keys()):
+        if path not in present:
+            yield f"{path} was removed"
+        elif path not in sealed.files:
+            yield f"{path} was added"
+        elif not present[path]:
+            yield f"{path} is no longer a plain file"
+        elif manifest.digest_of(folder, path) != sealed.files[path]:
+            yield f"{path} was changed"
+
+
+def _signature_problems(folder: Path, sealed: Manifest, content: bytes, signers: Collection[str]) -> Iterator[str]:
+    present = (folder / SIGNATURE).is_symlink() or (folder / SIGNATURE).exists()
+    if present != bool(sealed.signer):
+        yield f"{SIGNATURE} was {'added' if present else 'removed'}"
+    elif present:
+        try:
+            signer = signature.signer(content, files.read_plain(folder / SIGNATURE))
+        except OSError:
+            signer = None
+        if signer != sealed.signer:
+            yield f"{SIGNATURE} does not fit {MANIFEST}: one of them was changed after the run was signed"
+    if signers and sealed.signer not in signers:
+        yield (
+            f"the run is signed by {sealed.signer}, not by the key given" if sealed.signer else "the run is not signed"
+        )
+
+
+def _recompute(case: Case, sealed: Manifest, found: Verification, *, ours: bool) -> None:
+    name = publish.data_file(case.run)
+    try:
+        stored = json.loads((case.run.folder / name).read_bytes())
+        known, version = {check["id"] for check in stored["checks"]}, stored["version"]
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        found.problems.append(f"{name} is missing, or is not a report")
+        return
+    if version != sealed.version:
+        found.problems.append(f"{name} and {MANIFEST} name different releases")
+    account = publish.account(case, None if ours else known)
+    fresh = {**json.loads(account.model_dump_json()), "version": version}
+    results = sum(len(check.results) for check in account.checks)
+    found.recomputed = f"{count(results, 'result')}; {fresh.get('verdict', 'watch')}: {account.summary}"
+    differences = _described(name, stored, fresh) or [
+        f"{document} does not follow from {name}"
+        for document, text in publish.documents(type(account).model_validate(stored)).items()
+        if sealed.files.get(document) != files.digest(text.encode(errors="replace"))
+    ]
+    found.word_for_word = not differences
+    if ours:
+        found.problems += differences
+    elif differences:
+        found.disagreements += _described(name, _kept(stored, _SUBSTANCE), _kept(fresh, _SUBSTANCE))
+    if not ours:  # or leaving a check out would be a way to hide its failure
+        newer = (check for check in publish.account(case).checks if check.id not in known)
+        found.disagreements += [f"{name} lacks {check.id}, which fails" for check in newer if check.status == "fail"]
+
+
+def _described(name: str, stored: Any, fresh: Any) -> list[str]:
+    return [
+        f"{name}: {' '.join(path)} is {_shown(one)}, but the captures give {_shown(other)}"
+        for _, (path, one, other) in zip(range(_MOST_DIFFERENCES), _differences((), stored, fresh), strict=False)
+    ]
+
+
+def _differences(path: tuple[str, ...], stored: Any, fresh: Any) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
+    if stored == fresh:
+        return
+    if isinstance(stored, dict) and isinstance(fresh, dict):
+        for key in {**fresh, **stored}:
+            yield from _differences((*path, key), stored.get(key, ...), fresh.get(key, ...))
+    elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
+        for position, (one, other) in enumerate(zip(stored, fresh, strict=True)):
+            name = _name(other)
+            yield from _differences((*path[:-1], name) if name else (*path, str(position)), one, other)
+    elif not (
+        isinstance(stored, float) and isinstance(fresh, float) and math.isclose(stored, fresh, rel_tol=_TOLERANCE)
+    ):
+        yield path, stored, fresh
+
+
+def _kept(value: Any, shape: dict[str, Any] | None) -> Any:
+    if shape is not None and isinstance(value, list):
+        kept = [_kept(entry, shape) for entry in value]
+        return sorted(kept, key=_name)
+    if shape is not None and isinstance(value, dict):
+        return {key: _kept(value.get(key), inner) for key, inner in shape.items()}
+    return value
+
+
+def _name(entry: Any) -> str:
+    names = [entry.get(key) for key in ("id", "where", "name", "title")] if isinstance(entry, dict) else []
+    return str(next(filter(None, names), ""))
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return count(len(value), "entry", "entries")
+    return "nothing" if value is ... else json.dumps(value)[:120]

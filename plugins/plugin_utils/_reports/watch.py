@@ -1,0 +1,99 @@
+"""What a watch saw: how the GPUs' time was spent, which faults are new, and what both cost."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from fractions import Fraction
+from pathlib import Path
+
+from .._checks import watching
+from .._checks.results import Status
+from .._measurements import activity
+from .._measurements.activity import IDLE, SLOWED, WORKING, Activity
+from .._measurements.case import Case, available
+from .._sla.model import Prices
+from .._verdict.judgement import Judgement, conclude
+from .._wording import count, duration, figure
+from . import model, money, terminal
+from .build import account
+from .findings import findings
+
+#: A sampler starts a moment late.
+_ENOUGH_OF_THE_WINDOW = 0.95
+
+
+def build(case: Case, only: Container[str] | None = None) -> model.Watch:
+    rulings = watching.rulings(case, only)
+    decision, window = conclude(case, rulings).decision, case.settings.watch_seconds
+    seen = {
+        host.name: list(found.values()) for host, found in available(lambda h: activity.by_gpu(h, window), case.hosts)
+    }
+    everyone = [gpu for gpus in seen.values() for gpu in gpus]
+    watch = model.Watch(
+        **account(Judgement(case, rulings, decision)),
+        summary="",
+        window=window,
+        shortest_window=activity.SHORTEST_WINDOW_SECONDS,
+    )
+    longest = max((sum(gpu.seconds.values()) for gpu in everyone), default=0)
+    if min(window, longest / _ENOUGH_OF_THE_WINDOW) >= watch.shortest_window:
+        watch.split = _split(everyone, watch.gpus.total, window)
+        watch.by_host = {host.name: _split(seen.get(host.name, []), len(host.gpus), window) for host in watch.hosts}
+        watch.charts = [_use_over_time(everyone, window)]
+    watch.cost = _cost(case.sla.prices, watch)
+    watch.summary = _summary(watch)
+    return watch
+
+
+def render(watch: model.Watch, *, colour: bool, location: Path) -> str:
+    lines = [f"WATCHED  {watch.summary} · {count(watch.gpus.total, 'GPU')} · {duration(watch.window)}"]
+    lines += ["Simulated: no hardware was measured."] if watch.simulated else []
+    if watch.split is None:
+        lines.append(f"No working and idle split is drawn from under {duration(watch.shortest_window)} of samples.")
+    currency = watch.cost.currency if watch.cost else ""
+    for _, words, percent, price in watch.shares:
+        lines.append(
+            f"  {words:20} {percent:5.1f}%  {'' if price is None else money.amount(price, currency):>12}".rstrip()
+        )
+    if watch.cost and watch.cost.at_risk_per_day:
+        lines.append(f"At risk: {money.amount(watch.cost.at_risk_per_day, currency)} a day, on GPUs with a new fault.")
+    return "\n".join(
+        [*lines, *terminal.finding_lines(watch, colour=colour), "", f"Report: {terminal.shortest(location)}"]
+    )
+
+
+def _split(gpus: list[Activity], seats: int, window: float) -> model.Split:
+    seconds = {state: int(sum(gpu.seconds[state] for gpu in gpus) + 1e-6) for state in (WORKING, SLOWED, IDLE)}
+    return model.Split(**seconds, unseen=max(round(seats * window) - sum(seconds.values()), 0))
+
+
+def _use_over_time(gpus: list[Activity], window: float) -> model.Chart:
+    slots = [(slot, sum(g.busy[slot] for g in gpus), sum(g.seen[slot] for g in gpus)) for slot in range(activity.SLOTS)]
+    points = [
+        (window * (slot + 0.5) / activity.SLOTS, round(100 * busy / seen, 1)) for slot, busy, seen in slots if seen
+    ]
+    series = model.Series(name="the GPUs that were seen", role="typical", points=points)
+    return model.Chart(title="GPUs at work", note="", x_unit="s", y_unit="%", series=[series])
+
+
+def _cost(prices: Prices | None, watch: model.Watch) -> model.WatchCost | None:
+    if prices is None or prices.gpu_hour is None:
+        return None
+    seconds = dict(watch.split or {"all": watch.gpus.total * watch.window})
+    hours = [Fraction(round(each), 3600) for each in seconds.values()]
+    return model.WatchCost(
+        currency=prices.currency,
+        gpu_hour=prices.gpu_hour,
+        paid=money.priced(prices.gpu_hour, sum(hours, Fraction())),
+        split=watch.split and model.Split(**dict(zip(seconds, money.shares(prices.gpu_hour, hours), strict=True))),
+        at_risk_per_day=money.priced(prices.gpu_hour, 24 * watch.gpus.failed),
+    )
+
+
+def _summary(watch: model.Watch) -> str:
+    faults = sum(len(finding.results) for finding in findings(watch) if finding.status is Status.FAIL)
+    words = [count(faults, "new fault") if faults else "no new fault was seen"]
+    if unseen := watch.gpus.unjudged:
+        words.append(f"{count(unseen, 'GPU')} could not be watched")
+    words += [f"idle {figure(percent, '%')} of the time" for state, _, percent, _ in watch.shares if state == IDLE]
+    return "; ".join(words)

@@ -1,0 +1,34 @@
+"""nvidia-smi's samples of a host at work. A GPU's figure `busy` is its share of time at work, and `slowed` of that."""
+
+from __future__ import annotations
+
+import math
+from datetime import UTC, datetime
+
+from ..machine import SimulatedMachine
+from ..model import Gpu
+from ..registry import Call, tool
+from . import gpu_faults as faults
+
+_HEADER = "timestamp, uuid, utilization.gpu [%], temperature.gpu, power.draw [W], clocks_event_reasons.active\n"
+#: The simulated job works, then saves a checkpoint, in cycles of this many samples.
+_CYCLE = 30
+_IDLE, _POWER_CAP, _THERMAL = 0x1, 0x4, 0x20
+
+
+@tool("nvidia-smi --loop")
+def samples(machine: SimulatedMachine, call: Call) -> str:
+    interval, lines = int(call.argv[1].partition("=")[2]), [_HEADER]
+    for number in range(math.ceil(call.seconds / interval - 0.01)):
+        stamp = datetime.fromtimestamp(machine.now() + number * interval, UTC).strftime("%Y/%m/%d %H:%M:%S.%f")[:-3]
+        lines += [f"{stamp}, {gpu.uuid}, {_sample(gpu, number % _CYCLE / _CYCLE)}\n" for gpu in faults.present(machine)]
+    machine.sleep(call.seconds)
+    return "".join(lines)
+
+
+def _sample(gpu: Gpu, phase: float) -> str:
+    busy = gpu.figures.get("busy", 0.8)
+    if phase >= busy:
+        return f"0 %, 38, {gpu.card.watts * 0.16:.2f} W, 0x{_IDLE:016X}"
+    slowed = phase < busy * gpu.figures.get("slowed", 0)
+    return f"100 %, {86 if slowed else 71}, {gpu.card.watts * 0.97:.2f} W, 0x{_POWER_CAP | _THERMAL * slowed:016X}"
