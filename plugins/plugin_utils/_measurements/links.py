@@ -52,7 +52,8 @@ class Pairing:
         fabric_setup.require_meeting(self.step, self.meeting, self.hosts)
         tests = [test for test in TESTS[quantity] if test in self.link.tests]
         if not tests:
-            raise Missing("perftest was not built with CUDA on both hosts", "Let the perftest role build it with CUDA.")
+            cause = "it takes a GPU, and a perftest built with CUDA, on both hosts"
+            raise Missing(cause, "Let the perftest role build one.")
         figures = [self._test(test) for test in tests]
         worst = max(figures) if quantity == "latency" else min(figures)
         return worst._replace(evidence=tuple(digest for figure in figures for digest in figure.evidence))

@@ -40,7 +40,7 @@ def expects_rdma(case: Case, host: Host) -> bool:
 @measured
 def cluster(case: Case) -> list[Host]:
     """The hosts between which traffic is to cross, with those that share a switch side by side. None, or two up."""
-    hosts = [host for host in case.hosts if is_promised(case) or optional(ports.compute_ports, case, host)]
+    hosts = [host for host in case.hosts if expects_rdma(case, host) or is_promised(case)]
     leaves = {host: next(iter(switch_names(case, host).values()), None) for host in hosts}
     rank = {leaf: place for place, leaf in enumerate(dict.fromkeys(leaves.values()))}
     return sorted(hosts, key=lambda host: rank[leaves[host]]) if len(hosts) > 1 else []

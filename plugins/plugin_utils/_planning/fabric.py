@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 
 from ...module_utils._probes.fabric import links as link_probe
 from ...module_utils._probes.fabric import survey
 from ...module_utils._probes.fabric.schedule import Sweep
 from ...module_utils._probes.fabric.stage import IN_HOST_SWEEPS
 from .._checks import causes, nccl_host, nccl_network, rdma_links, rdma_network
+from .._checks.inquest import Test
 from .._checks.isolation import Trial
 from .._checks.results import Result, Status, worst
 from .._evidence.run import Host
 from .._measurements import collectives, equipment, links, rails
 from .._measurements.case import Case, optional
+from .._measurements.collectives import Session
+from .._measurements.links import Pairing
 from .._measurements.rails import IN_HOST, IN_HOST_RETEST, PAIRS, WHOLE, End
 from . import pairing
 from .pairing import Wave
@@ -79,33 +82,34 @@ def _first_pairs(case: Case, step: str) -> Round:
 def _suspects(case: Case, step: str) -> Round:
     """A figure that only warns gets one retest too, so that the warning can name one end."""
     eager = step == f"{PAIRS}-2"
-    inquests = [rdma_links.inquest(case, quantity) for quantity in links.TESTS]
-    link_results = {
-        link: [own.alone[link] for own in inquests if link in own.alone] for link in links.pairings(case, PAIRS)
-    }
-    link_trials = _trials([(link.a, link.b, results) for link, results in link_results.items()], eager=eager)
-    team_results = nccl_network.inquest(case).alone
-    team_trials = _trials([(team.a, team.b, [result]) for team, result in team_results.items()], eager=eager)
-    team_trials = [
-        dataclasses.replace(trial, sound=False) if (optional(collectives.wrong_values, team) or [0])[0] else trial
-        for team, trial in zip(team_results, team_trials, strict=True)
-    ]
+    link_trials = _trials({link: _of_link(case, link) for link in links.pairings(case, PAIRS)}, eager=eager)
+    team_trials = _trials({team: _of_team(case, team) for team in nccl_network.inquest(case).alone}, eager=eager)
     unexplained = [end for end in _hosts(case) if not causes.on(case, case.named[end.host], causes.ACROSS)]
     link_waves = pairing.retest_waves(_ports(case), link_trials, loopback=True)
     team_waves = pairing.retest_waves(unexplained, team_trials)
     return _round(step, "the suspects, with other partners", _pairs(case, link_waves, team_waves))
 
 
-def _trials(tested: Sequence[tuple[End, End, list[Result]]], *, eager: bool) -> list[Trial]:
-    """The first result says whether a test could be made at all. A warning that most pairs share is not chased."""
-    statuses = [
-        worst(result.status for result in results if result is results[0] or result.status is not Status.UNKNOWN)
-        for _, _, results in tested
-    ]
-    tally = Counter(statuses)
-    warnings_count = eager and tally[Status.WARN] <= tally[Status.PASS]
-    sound = {Status.PASS: True, Status.WARN: not warnings_count, Status.FAIL: False}
-    return [Trial(a, b, sound.get(status)) for (a, b, _), status in zip(tested, statuses, strict=True)]
+def _of_link(case: Case, link: Pairing) -> Status:
+    """The worst of its figures. An end that could have written from its GPU, had its partner, is not yet cleared."""
+    inquests = (rdma_links.inquest(case, quantity) for quantity in links.TESTS)
+    bandwidth, *others = (own.alone[link].status for own in inquests if link in own.alone)
+    lopsided = len({bool(equipment.gpus_by_port(case, host)) for host in link.hosts}) > 1
+    untried = [Status.UNKNOWN] if lopsided and link.step == f"{PAIRS}-1" else []
+    return worst([bandwidth, *untried, *(status for status in others if status is not Status.UNKNOWN)])
+
+
+def _of_team(case: Case, team: Session) -> Status:
+    wrong, _ = optional(collectives.wrong_values, team) or (0, ())
+    return Status.FAIL if wrong else nccl_network.inquest(case).alone[team].status
+
+
+def _trials(statuses: Mapping[Test, Status], *, eager: bool) -> list[Trial]:
+    """A warning that most pairs share is not chased."""
+    tally = Counter(statuses.values())
+    chased = eager and tally[Status.WARN] <= tally[Status.PASS]
+    sound = {Status.PASS: True, Status.WARN: not chased, Status.FAIL: False}
+    return [Trial(test.a, test.b, sound.get(status)) for test, status in statuses.items()]
 
 
 def _whole_fleet(case: Case, step: str) -> Round:

@@ -50,11 +50,9 @@ def build(spec: Spec) -> Fleet:
     fleet.hosts = {f"node{number}": _host(fleet, number, spec) for number in range(1, spec.nodes + 1)}
     if spec.case:
         replays()[spec.case].pin(fleet)
-    for fault, part in [_locate(fleet, planted) for planted in spec.faults]:
-        part.faults.add(fault.name)
+    for fault, part in [found for planted in spec.faults for found in _locate(fleet, planted)]:
+        part.plant(fault)
         fleet.variables.update(fault.variables)
-        if fault.apply:
-            fault.apply(part)
     return fleet
 
 
@@ -89,10 +87,11 @@ def _host(fleet: Fleet, number: int, spec: Spec) -> Host:
     return host
 
 
-def _locate(fleet: Fleet, planted: str) -> tuple[Fault, Part]:
+def _locate(fleet: Fleet, planted: str) -> list[tuple[Fault, Part]]:
+    """With no place, or `fleet`, a fault of a host goes on every host."""
     name, _, where = planted.partition(":")
     fault = faults()[_choice("fault", name, list(faults()))]
-    for part in parts(fleet, fault.on):
-        if part.where == (where or "fleet"):
-            return fault, part
+    everywhere = where in ("", "fleet") and fault.on in ("fleet", "host")
+    if found := [(fault, part) for part in parts(fleet, fault.on) if everywhere or part.where == where]:
+        return found
     raise BadInput(f"{planted}: this fault goes on a {fault.on} that the fleet has, as in {example(fault)}")

@@ -42,6 +42,11 @@ class Part:
     def has(self, fault: Fault) -> bool:
         return fault.name in self.faults
 
+    def plant(self, fault: Fault) -> None:
+        self.faults.add(fault.name)
+        if fault.apply:
+            fault.apply(self)
+
 
 @dataclass(eq=False, kw_only=True)
 class Gpu(Part):

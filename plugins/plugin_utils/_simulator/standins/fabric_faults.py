@@ -59,8 +59,8 @@ NO_VERBS = Fault(
     apply=lambda host: host.lacks.update(("verbs", "perftest")),
 )
 FIREWALL = Fault("firewall", "host", "nccl.inter_node", "TCP from other hosts is dropped", status="unknown")
-SLOW_COLLECTIVE = Fault("slow-collective", "host", "nccl.intra_node", "its own all-reduce runs at 60% of its speed")
-HUNG_COLLECTIVE = Fault("hung-collective", "host", "nccl.intra_node", "its own all-reduce hangs at large sizes")
+SLOW_COLLECTIVE = Fault("slow-all-reduce", "host", "nccl.intra_node", "its own all-reduce runs at 60% of its speed")
+HUNG_COLLECTIVE = Fault("hung-all-reduce", "host", "nccl.intra_node", "its own all-reduce hangs at large sizes")
 SLOW_GATHER = Fault("slow-all-gather", "host", "nccl.all_gather", "its all-gather runs at half speed", status="warn")
 WRONG_SUMS = Fault("wrong-sums", "host", "nccl.correctness", "every all-reduce that it is in gives wrong values")
 WRONG_ON_WIRE = Fault("wrong-on-wire", "host", "nccl.correctness", "what it sends to other hosts arrives wrong")
