@@ -41,8 +41,11 @@ class Subject:
         result = self._grade(self.judge, lambda it: collectives.as_quoted(it, target, collective), base, "over", None)
         if result.status is not Status.PASS or otherwise.status is not Status.FAIL:
             return result
-        reached = figure(max(otherwise.readings), "GB/s")
-        message = f"{result.message}, is met, but {reached} at best is far short of {otherwise.source}"
+        reached = max(otherwise.readings, default=0)
+        if not (reached and reference and reference.base):  # the sweep that the reference needs hung or crashed
+            return otherwise
+        message = f"{result.message}, is met, but {figure(reached, 'GB/s')} is only {reached / reference.base:.0%} of "
+        message += reference.source
         action = "The contract asks for little. Ask the provider why the hardware delivers so much less than it can."
         evidence = tuple(dict.fromkeys(result.evidence + otherwise.evidence))
         return dataclasses.replace(result, status=Status.WARN, message=message, action=action, evidence=evidence)
@@ -71,9 +74,11 @@ def typical(case: Case, host: Host, sweep: str) -> tuple[float, int] | None:
 
 @measured
 def _typical(case: Case, sweep: str) -> dict[tuple[str, int], tuple[float, int]]:
+    """By first readings: retests would move it, and fail a host that was not retested."""
+
     def best(host: Host) -> float:
         curves = at_least_one(lambda session: collectives.curve(session, sweep), collectives.in_host(case, host))
-        return max(curve.best.busbw for curve in curves)
+        return curves[0].best.busbw
 
     figures = defaultdict(list)
     for host, gb_s in available(best, case.hosts):

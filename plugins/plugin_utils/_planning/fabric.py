@@ -13,7 +13,7 @@ from ...module_utils._probes.fabric.stage import IN_HOST_SWEEPS
 from .._checks import causes, nccl_host, nccl_network, rdma_links, rdma_network
 from .._checks.inquest import Test
 from .._checks.isolation import Trial
-from .._checks.results import Result, Status, worst
+from .._checks.results import Status, worst
 from .._evidence.run import Host
 from .._measurements import collectives, equipment, links, rails
 from .._measurements.case import Case, optional
@@ -38,7 +38,7 @@ def plan(case: Case) -> Round | None:
         f"{PAIRS}-1": _first_pairs,
         **{f"{PAIRS}-{number}": _suspects for number in range(2, pairing.ROUNDS + 1)},
         f"{WHOLE}-1": _whole_fleet,
-        f"{WHOLE}-2": _whole_fleet,
+        f"{WHOLE}-2": _whole_fleet_again,
     }
     steps = list(rounds)
     done = max((number for number, step in enumerate(steps, start=1) if has_run(case, step)), default=0)
@@ -113,22 +113,34 @@ def _trials(statuses: Mapping[Test, Status], *, eager: bool) -> list[Trial]:
 
 
 def _whole_fleet(case: Case, step: str) -> Round:
-    """The second time, only what was low or could not be judged."""
-    first, table = step == f"{WHOLE}-1", Timetable(case)
-    if not has_run(case, f"{PAIRS}-1") or not (first or has_run(case, f"{WHOLE}-1")):
-        return _round(step, "", table)
+    table = Timetable(case)
+    if has_run(case, f"{PAIRS}-1") and len(rails.cluster(case)) >= nccl_network.LEAST_FOR_WHOLE:
+        _add_bisection(case, table)
+        _add_whole_sweep(case, table)
+    return _round(step, "the whole fleet at once", table)
 
-    def is_due(result: Result | None) -> bool:
-        return first or (result is not None and result.status in (Status.FAIL, Status.UNKNOWN))
 
+def _whole_fleet_again(case: Case, step: str) -> Round:
+    """Whichever of the two was low, or could not be judged."""
+    table, unsettled = Timetable(case), (Status.FAIL, Status.UNKNOWN)
+    if links.pairings(case, WHOLE) and rdma_network.bisection.results(case)[0].status in unsettled:
+        _add_bisection(case, table)
+    if collectives.across(case, WHOLE) and (swept := nccl_network.whole_fleet(case)) and swept.status in unsettled:
+        _add_whole_sweep(case, table)
+    return _round(step, "the whole fleet again", table)
+
+
+def _add_bisection(case: Case, table: Timetable) -> None:
     good = rdma_links.inquest(case, "bandwidth").found.good
     senders = [end for end in _ports(case) if end in good]
     if len({end.host for end in senders}) >= rdma_network.LEAST_FOR_BISECTION:
-        table.add_links(pairing.halves(senders) if is_due(rdma_network.bisection.results(case)[0]) else [], ["out"])
+        table.add_links(pairing.halves(senders), ["out"])
+
+
+def _add_whole_sweep(case: Case, table: Timetable) -> None:
     hosts = _answering(nccl_network.fit_for_whole(case))
-    if len(hosts) >= nccl_network.LEAST_FOR_WHOLE and is_due(nccl_network.whole_fleet(case)):
+    if len(hosts) >= nccl_network.LEAST_FOR_WHOLE:
         table.add_teams([hosts], _sweeps_across(case))
-    return _round(step, "the whole fleet at once" if first else "the whole fleet again", table)
 
 
 def _pairs(case: Case, link_waves: list[Wave], team_waves: list[Wave]) -> Timetable:

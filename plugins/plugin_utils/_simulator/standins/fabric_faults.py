@@ -22,6 +22,7 @@ def switch(port: Port) -> tuple[str, str]:
 SLOW_PORT = Fault("slow-port", "port", "rdma.bandwidth", "the port carries under half of its rate")
 DEAD_PORT = Fault("dead-port", "port", "rdma.bandwidth", "the link is up, and drops everything")
 LATE_PORT = Fault("late-port", "port", "rdma.latency", "small writes take 14 µs", status="warn")
+MUTE_PORT = Fault("mute-port", "port", "rdma.latency", "small writes are never answered")
 SLOW_GPUDIRECT = Fault("slow-gpudirect", "port", "rdma.gpudirect", "writes from GPU memory detour through the CPU")
 FLAPPING_PORT = Fault(
     "flapping-port",
@@ -67,8 +68,7 @@ WRONG_ON_WIRE = Fault("wrong-on-wire", "host", "nccl.correctness", "what it send
 
 
 def at_address(fleet: Fleet, address: str) -> Host:
-    octets = [int(octet) for octet in address.split(".")]
-    return fleet.hosts[f"node{octets[2] % 16 * 256 + octets[3]}"]
+    return next(host for host in fleet.hosts.values() if host.ip() == address)
 
 
 def write_gbit_s(port: Port, *, from_gpu: bool = False) -> float:

@@ -26,11 +26,13 @@ def ib_write(machine: SimulatedMachine, call: Call) -> str:
     options = dict(word.partition("=")[::2] for word in call.argv[1:])
     partner, _, device = call.env["GPUQUAL_PARTNER"].partition("/")
     own, other = _port(machine.host, options["--ib-dev"]), _port(machine.fleet.hosts[partner], device.split(":")[0])
-    if own is not other and (own.has(faults.DEAD_PORT) or other.has(faults.DEAD_PORT)):
+    small = posixpath.basename(call.argv[0]) == "ib_write_lat"
+    silent = any(port.has(faults.DEAD_PORT) or (small and port.has(faults.MUTE_PORT)) for port in (own, other))
+    if silent and own is not other:
         machine.sleep(1e6)
         return ""
     machine.sleep(float(options["--duration"]) + _SETUP_SECONDS)
-    if posixpath.basename(call.argv[0]) == "ib_write_lat":
+    if small:
         usual = 14 if own.has(faults.LATE_PORT) or other.has(faults.LATE_PORT) else 3.1 if own.kind == "roce" else 1.9
         mean = machine.figure(own, "latency", usual, spread=0.15, jitter=0.02)
         table = f" #bytes        #iterations       t_avg[usec]    tps average\n 8   {1e6 / mean:.0f}   {mean:.2f}   "

@@ -40,11 +40,17 @@ def libraries(machine: SimulatedMachine) -> Iterator[tuple[str, object]]:
 
 @tool("ldd")
 def ldd(machine: SimulatedMachine, call: Call) -> str:
-    needs = ("libcudart.so.13", "libmpi.so.40", "libnccl.so.2")
+    needs = (f"libcudart.so.{_cuda(machine)[:2]}", "libmpi.so.40", "libnccl.so.2")
     return "".join(f"\t{library} => {_LIBRARIES}/{library} (0x00007f3a1c000000)\n" for library in needs)
 
 
 @workload("torch_build")
 def torch_build(machine: SimulatedMachine, settings: dict[str, Any], call: Call) -> Iterator[dict[str, Any]]:
     loaded = {"architectures": "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120", "gpus": len(machine.host.gpus)}
-    yield {"event": "done", **(loaded if settings["load"] else {"version": "2.11.0+cu130", "cuda": "13.0"})}
+    built = {"version": f"2.11.0+cu{_cuda(machine).replace('.', '')}", "cuda": _cuda(machine)}
+    yield {"event": "done", **(loaded if settings["load"] else built)}
+
+
+def _cuda(machine: SimulatedMachine) -> str:
+    """The image's builds fit its driver."""
+    return "13.0" if machine.host.driver >= "580" else "12.8"
