@@ -20,13 +20,13 @@ class Servable(Protocol):
     def serve(self, machine: _machine.Machine, params: Mapping[str, Any]) -> dict[str, Any]: ...
 
 
-class _Unlogged(AnsibleModule):
+class Unlogged(AnsibleModule):
     def _log_invocation(self) -> None:
         """Parameters may hold the user's secrets, which must stay out of the provider's syslog."""
 
 
 def run(service: Servable) -> None:
-    module = _Unlogged(argument_spec=service.argument_spec, supports_check_mode=not service.loads)
+    module = Unlogged(argument_spec=service.argument_spec, supports_check_mode=not service.loads)
     _allow_locked_memory()
     result = service.serve(_machine.Machine(), module.params)
     if result.pop("failed", False):

@@ -43,6 +43,11 @@ _KNOWN = (
         "Upgrade the kernel and reboot, or name its headers in nvidia_driver_headers.",
     ),
     (
+        r"nothing provides dkms",
+        "the driver needs DKMS, which is in EPEL",
+        "Enable EPEL and CodeReady Builder on the host.",
+    ),
+    (
         r"DO NOT MATCH THE HASHES|Hash Sum mismatch|NO_PUBKEY|is not signed|GPG check FAILED",
         "a download failed its checksum or signature",
         "Check the mirror or proxy that it came through.",

@@ -14,6 +14,8 @@ from .._probes.inspect import in_container
 from . import apt_sources
 from .model import Driver, Nvidia, Rdma, System, numbers
 
+#: The driver's role makes this file before it installs anything, and removes it once the GPUs are up.
+UNFINISHED = "/var/lib/gpuqual-driver-unfinished"
 _SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 _LIBRARIES = ("/usr/lib/*-linux-gnu", "/usr/lib/*-linux-gnu/nvidia/current", "/usr/lib64", "/usr/lib")
 _NVIDIA, _MELLANOX, _AMAZON = "0x10de", "0x15b3", "0x1d0f"
@@ -53,6 +55,7 @@ def nvidia(door: Door, *, timeout: float) -> Nvidia:
         nvswitch=nvlink5 or any(kind.startswith("0x0680") for kind, _ in devices),
         nvlink5=nvlink5,
         fabric_manager=bool(door.which("nv-fabricmanager")),
+        unfinished=door.machine.exists(UNFINISHED),
     )
     query = ["nvidia-smi", "--query-gpu=driver_version,compute_cap", "--format=csv,noheader"]
     answer = door.run("driver.csv", query, seconds=timeout)

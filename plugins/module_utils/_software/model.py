@@ -35,7 +35,10 @@ class Driver(str, enum.Enum):
 
 @dataclass(frozen=True)
 class Nvidia:
-    """`devices` are the PCI ids of the GPUs on the bus; `capabilities` (90 for sm_90) those that the driver drives."""
+    """`devices` are the PCI ids of the GPUs on the bus; `capabilities` (90 for sm_90) those that the driver drives.
+
+    `unfinished` says that our own installation was cut short, so whatever is wrong with this driver is our doing.
+    """
 
     driver: str = Driver.ABSENT.value
     version: str = ""
@@ -45,6 +48,7 @@ class Nvidia:
     nvswitch: bool = False
     nvlink5: bool = False
     fabric_manager: bool = False
+    unfinished: bool = False
 
     @property
     def works(self) -> bool:

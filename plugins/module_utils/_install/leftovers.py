@@ -1,0 +1,35 @@
+"""The files of a storage test that was killed, or whose host lost power, before it could remove them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Iterable
+
+_FOLDER, _MARKER, _DATA = r"\.gpuqual-[\w.-]+-\d+", r"\.gpuqual-[\w.-]+-\d+\.marker", r"data\.\d+|try"
+
+
+def find(folders: Iterable[Path]) -> list[Path]:
+    return sorted({path for folder in folders for path in folder.glob(".gpuqual-*") if _is_ours(path)})
+
+
+def remove(path: Path) -> None:
+    """Hosts that share the folder remove the same files at once."""
+    with contextlib.suppress(FileNotFoundError):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def _is_ours(path: Path) -> bool:
+    with contextlib.suppress(FileNotFoundError):
+        if path.is_symlink() or path.stat().st_uid != os.geteuid():
+            return False
+        if not path.is_dir():
+            return bool(re.fullmatch(_MARKER, path.name))
+        return bool(re.fullmatch(_FOLDER, path.name)) and all(re.fullmatch(_DATA, name) for name in os.listdir(path))
+    return False

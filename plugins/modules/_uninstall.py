@@ -1,0 +1,61 @@
+"""Module gpuqual.cluster._uninstall, for the cleanup playbook alone."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _uninstall
+short_description: Remove what the roles added under the prefix, and storage tests' files (private)
+description:
+  - The cleanup playbook uses this, and it may change in any release. Files that we did not add stay.
+author: The gpuqual authors
+options:
+  prefix:
+    description: Where the roles installed. If empty, the default for this user.
+    type: path
+    default: ""
+  storage:
+    description: A folder that storage was tested in, besides the home folder.
+    type: path
+    default: ""
+"""
+
+EXAMPLES = r"""
+- name: Empty the prefix
+  gpuqual.cluster._uninstall:
+"""
+
+RETURN = r"""
+removed:
+  description: The folders and files that were removed.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._install import leftovers, prefix
+from ..module_utils._install.trouble import Trouble, explain
+from ..module_utils._machine import Machine
+
+
+def main() -> None:
+    options = {name: {"type": "path", "default": ""} for name in ("prefix", "storage")}
+    module, identity = AnsibleModule(argument_spec=options, supports_check_mode=True), Machine().identity()
+    folder = Path(module.params["prefix"] or prefix.default(identity))
+    try:
+        tests = leftovers.find(Path(path) for path in (identity.home, module.params["storage"]) if path)
+        ours = [*tests, *prefix.added(folder)]
+        if not module.check_mode:
+            for path in tests:
+                leftovers.remove(path)
+            prefix.remove(folder)
+    except (Trouble, OSError) as error:
+        module.fail_json(msg=str(explain(str(error), subject="the removal")))
+    module.exit_json(changed=bool(ours), removed=[str(path) for path in ours])
+
+
+if __name__ == "__main__":
+    main()

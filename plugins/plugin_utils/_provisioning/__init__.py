@@ -1,0 +1,1 @@
+"""Decide, from what a host has, what each role installs there. All of it is pure; the roles do the work."""

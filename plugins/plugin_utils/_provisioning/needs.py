@@ -1,0 +1,30 @@
+"""The least that a host needs for the chosen stages."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from ...module_utils._software.model import Software
+from . import built, driver, packaged
+
+
+def roles(software: Software, *, stages: Collection[str], hosts: int, failed: Collection[str] = ()) -> list[str]:
+    """The roles to run, but for those that have `failed`. What runs on a GPU waits for a driver, so ask again then."""
+    tools, rdma, gpus = software.tools, software.rdma, len(software.nvidia.capabilities)
+    across = "fabric" in stages and hosts > 1
+    collectives = gpus > 0 and (across or ("fabric" in stages and gpus > 1))
+    prebuilt = "nccl_tests" in tools and (tools["nccl_tests"].mpi or not across)
+    no_mpi = "openmpi" in failed
+    # Where nccl-tests cannot be had, the collectives are measured through PyTorch.
+    torch = bool({"compute", "training"}.intersection(stages)) or no_mpi or "nccl_tests" in failed
+    perftest = "perftest" not in tools or built.wants_cuda_perftest(software)
+    wanted = {
+        "nvidia_driver": driver.is_lacking(software),
+        "fio": "storage" in stages and "fio" not in tools,
+        "rdma": across and bool(packaged.rdma_gaps(software)),
+        "openmpi": collectives and across and "mpirun" not in tools,
+        "nccl_tests": collectives and not prebuilt and not no_mpi,
+        "perftest": across and rdma.adapters and not rdma.efa and perftest,
+        "pytorch": gpus > 0 and torch and "torch" not in tools,
+    }
+    return [role for role, lacking in wanted.items() if lacking and role not in failed]

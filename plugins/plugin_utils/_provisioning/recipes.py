@@ -1,0 +1,49 @@
+"""The recipes by name, each with the tools that it provides."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from ...module_utils._install.trouble import Trouble
+from ...module_utils._software.model import Software
+from . import built, cuda, driver, packaged
+from .plan import Plan
+
+_RECIPES: dict[str, tuple[Callable[..., Plan | None], tuple[str, ...]]] = {
+    "nvidia_driver": (driver.nvidia_driver, ()),
+    "fabric_manager": (driver.fabric_manager, ()),
+    "rdma": (packaged.rdma, ()),
+    "compiler": (packaged.compiler, ("compiler",)),
+    "fio": (packaged.fio, ("fio",)),
+    "openmpi": (packaged.openmpi, ("mpirun",)),
+    "perftest": (packaged.perftest, ("perftest",)),
+    "cuda": (cuda.cuda, ("nvcc", "nccl")),
+    "pytorch": (cuda.pytorch, ("torch",)),
+    "nccl_tests": (built.nccl_tests, ("nccl_tests",)),
+    "nccl_tests_build": (built.nccl_tests_build, ()),
+    "perftest_cuda": (built.perftest_cuda, ("perftest",)),
+    "perftest_cuda_build": (built.perftest_cuda_build, ()),
+}
+
+
+def decide(recipe: str, software: Software, options: Mapping[str, Any], *, named: Collection[str]) -> Plan | None:
+    """A tool that the user `named` is never replaced: if it does not work, they are told."""
+    make_plan, tools = _RECIPES[recipe]
+    for tool in set(tools).intersection(named).difference(software.tools):
+        raise Trouble(
+            f"the {tool} named in gpuqual_tools is not usable: {software.unusable[tool]}", "Correct the path."
+        )
+    if tools and set(tools) <= set(named) and not (recipe == "openmpi" and options["headers"]):
+        return None
+    return make_plan(software, **options)
+
+
+def confirm(recipe: str, software: Software, options: Mapping[str, Any]) -> None:
+    """An installer's success is not enough: the tool must now be found, and run."""
+    make_plan, tools = _RECIPES[recipe]
+    lacking = make_plan(software, **options)
+    if lacking:
+        reason = next((software.unusable[tool] for tool in tools if tool in software.unusable), "it was not found")
+        cure = "Run the cleanup playbook and try again, or install it by hand and name it in gpuqual_tools."
+        raise Trouble(f"{lacking['summary']} was installed but is not usable: {reason}", cure)

@@ -1,0 +1,3 @@
+---
+cuda_index_url: ""
+cuda_archive_url: https://developer.download.nvidia.com/compute/cuda/redist

@@ -1,0 +1,4 @@
+---
+_cuda_options:
+  index_url: "{{ cuda_index_url }}"
+  archive_url: "{{ cuda_archive_url }}"

@@ -1,0 +1,47 @@
+---
+- name: Enable Debian's contrib and non-free areas
+  when: _nvidia_driver_plan.repository.source | default('') | length > 0
+  become: true
+  ansible.builtin.lineinfile:
+    path: /etc/apt/sources.list.d/gpuqual-non-free.list
+    line: "{{ _nvidia_driver_plan.repository.source }}"
+    create: true
+    mode: "0644"
+
+- name: Add NVIDIA's apt repository
+  when: _nvidia_driver_plan.repository.kind == 'nvidia_apt'
+  become: true
+  block:
+    - name: Install NVIDIA's signing key
+      ansible.builtin.apt:
+        deb: "{{ _nvidia_driver_plan.repository.url }}/cuda-keyring_1.1-1_all.deb"
+        lock_timeout: "{{ gpuqual_lock_timeout | default(600) }}"
+      retries: 2
+      delay: 2
+
+    # This is the key package's own file, so that a mirror replaces NVIDIA's server rather than joins it.
+    - name: Point apt at the repository
+      ansible.builtin.copy:
+        dest: /etc/apt/sources.list.d/{{ _nvidia_driver_plan.repository.name }}.list
+        content: |
+          deb [signed-by=/usr/share/keyrings/cuda-archive-keyring.gpg] {{ _nvidia_driver_plan.repository.url }}/ /
+        mode: "0644"
+
+- name: Add NVIDIA's dnf repository
+  when: _nvidia_driver_plan.repository.kind == 'nvidia_dnf'
+  become: true
+  block:
+    - name: Point dnf at the repository
+      ansible.builtin.yum_repository:
+        name: "{{ _nvidia_driver_plan.repository.name }}"
+        file: cuda-rhel9
+        description: NVIDIA CUDA
+        baseurl: "{{ _nvidia_driver_plan.repository.url }}"
+        gpgkey: "{{ _nvidia_driver_plan.repository.url }}/D42D0685.pub"
+        gpgcheck: true
+
+    - name: Choose the driver's branch
+      ansible.builtin.command:
+        argv: [dnf, --assumeyes, module, enable, "{{ _nvidia_driver_plan.repository.stream }}"]
+      register: _nvidia_driver_stream
+      changed_when: "'Nothing to do' not in _nvidia_driver_stream.stdout"

@@ -1,0 +1,9 @@
+---
+_nvidia_driver_options:
+  force: "{{ nvidia_driver_force | bool }}"
+  source: "{{ nvidia_driver_source }}"
+  branch: "{{ nvidia_driver_branch | int }}"
+  modules: "{{ nvidia_driver_modules }}"
+  headers: "{{ nvidia_driver_headers }}"
+  url: "{{ nvidia_driver_repository_url }}"
+  signed: "{{ nvidia_driver_signed | bool }}"

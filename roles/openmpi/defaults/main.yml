@@ -1,0 +1,2 @@
+---
+openmpi_headers: false

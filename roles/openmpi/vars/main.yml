@@ -1,0 +1,3 @@
+---
+_openmpi_options:
+  headers: "{{ openmpi_headers | bool }}"

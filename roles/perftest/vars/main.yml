@@ -1,0 +1,6 @@
+---
+_perftest_options:
+  build: "{{ perftest_cuda }}"
+_perftest_source:
+  source: "{{ perftest_source }}"
+  sha256: "{{ perftest_sha256 }}"

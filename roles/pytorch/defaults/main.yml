@@ -1,0 +1,3 @@
+---
+pytorch_requirements: []
+pytorch_index_url: ""

@@ -1,0 +1,4 @@
+---
+_pytorch_options:
+  requirements: "{{ pytorch_requirements }}"
+  index_url: "{{ pytorch_index_url }}"
