@@ -2,7 +2,7 @@
 - name: Inspect the hosts
   gpuqual.cluster.record:
     run: "{{ _gpuqual.folder }}"
-    step: inspect
+    step: "{{ _gpuqual_step | default('inspect') }}"
     module: inspect_facts
     options: {timeout: "{{ _gpuqual.inspect_seconds }}"}
     seconds: "{{ 6 * _gpuqual.inspect_seconds }}"

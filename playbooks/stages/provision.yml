@@ -1,7 +1,21 @@
 ---
-- name: Find the hosts' software
-  gpuqual.cluster._needs:
-    run: "{{ _gpuqual.folder }}"
-    prefix: "{{ gpuqual_prefix | default('') }}"
-    tools: "{{ gpuqual_tools | default({}) }}"
-    env: "{{ gpuqual_env | default({}) }}"
+# Shared by the qualify playbook, which has a run folder, and the provision playbook, which has only settings.
+- name: Provision the hosts
+  vars:
+    _gpuqual_look:
+      run: "{{ _gpuqual.folder | default(omit) }}"
+      settings: "{{ _gpuqual_settings | default(omit) }}"
+      prefix: "{{ gpuqual_prefix | default('') }}"
+      paths: "{{ gpuqual_tools | default({}) }}"
+      env: "{{ gpuqual_env | default({}) }}"
+  block:
+    - name: Find the hosts' software
+      gpuqual.cluster._needs:
+        look: "{{ _gpuqual_look }}"
+      register: _gpuqual_needs
+
+    - name: Install what they lack
+      ansible.builtin.include_tasks:
+        file: install.yml
+        apply: {tags: [always]}
+      when: _gpuqual_needs.roles | length > 0

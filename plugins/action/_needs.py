@@ -1,18 +1,51 @@
-"""Look at a host's software. For the collection's playbooks alone."""
+"""Look at a host's software, and say which roles it needs. For the collection's playbooks alone."""
 
 from __future__ import annotations
 
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
-from ..plugin_utils._evidence.run import Run
+from ..module_utils._software.model import Software
+from ..plugin_utils._evidence.settings import Settings
 from ..plugin_utils._flow import provision
 from ..plugin_utils._flow.actions import HostAction
+from ..plugin_utils._flow.exchange import Unreachable
+from ..plugin_utils._provisioning import needs
 
 
 class ActionModule(HostAction):
+    """Takes `look`, with the user's options for software_facts, and `attempt`: the role that has just run.
+
+    If `look` has a `run`, everything becomes evidence and the host is never failed. If not, it has `settings`.
+    The result has the `roles` that are still needed, and the `failures` so far, which the next call is given back.
+    """
+
     def act(self, variables: dict[str, Any], **arguments: Any) -> dict[str, Any]:
-        exchange = self.exchange(arguments["run"], arguments["env"])
-        if options := provision.look_options(Run(Path(arguments["run"])).settings):
-            provision.look(exchange, {**options, "prefix": arguments["prefix"], "paths": arguments["tools"]})
-        return {}
+        attempt = provision.Attempt(**arguments["attempt"]) if "attempt" in arguments else None
+        failures = arguments.get("failures", {})
+        if attempt and attempt.failure:
+            failures[attempt.role] = attempt.failure
+        search = arguments["look"]
+        if "run" in search:
+            exchange = self.exchange(search.pop("run"), search.pop("env"))
+            return {"roles": provision.take_stock(exchange, search, attempt), "failures": failures}
+        try:
+            answer = self._without_a_run(Settings.from_variables(search.pop("settings")), search, failures, variables)
+        except Unreachable as error:
+            return {"unreachable": True, "msg": str(error), "roles": [], "failures": failures}
+        return {"roles": [], "failures": failures, **answer}
+
+    def _without_a_run(
+        self, settings: Settings, search: dict[str, Any], failures: Mapping[str, str], variables: dict[str, Any]
+    ) -> dict[str, Any]:
+        options = provision.look_options(settings)
+        if options is None or not settings.installs:
+            return {}
+        answer = self._call("software_facts", {**options, **search}, seconds=provision.LOOK_SECONDS)
+        if answer.get("state") != "ok":
+            return {"failed": True, "msg": answer.get("msg", "")}
+        # Whatever --limit says: a host that is provisioned alone will be tested with the others.
+        groups = variables["groups"]
+        fleet = set(groups["all"]).difference(["bastion"], groups.get("bastion", []))
+        software = Software.from_dict(self.facts["gpuqual_software"])
+        return {"roles": needs.roles(software, stages=settings.stages, hosts=len(fleet), failed=failures)}

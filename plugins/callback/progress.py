@@ -36,6 +36,7 @@ class CallbackModule(CallbackBase):
         self._began = time.monotonic()
         self._round_over = threading.Event()
         self._judged: Path | None = None
+        self._roles: set[str] = set()
         self._refusals: dict[str, None] = {}
 
     def v2_runner_on_ok(self, result: Any) -> None:
@@ -71,6 +72,10 @@ class CallbackModule(CallbackBase):
             self._round_over = threading.Event()
             arguments = (planned["stage"], planned["seconds"], self._round_over)
             threading.Thread(target=self._count_down, args=arguments, daemon=True).start()
+        elif attempt := result.get("ansible_facts", {}).get("_gpuqual_attempt"):
+            if attempt["role"] not in self._roles:
+                self._roles.add(attempt["role"])
+                self._say(f"provision: {attempt['role']}")
         elif verdict := result.get("gpuqual_verdict"):
             self._judged = Path(verdict["folder"])
         elif refusal := result.get("gpuqual_refusal"):

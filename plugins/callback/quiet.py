@@ -56,5 +56,17 @@ class CallbackModule(default.CallbackModule):
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         explained = ignore_errors or "gpuqual_verdict" in result.result or "gpuqual_refusal" in result.result
-        if not (self.quiet and explained):
+        if not (self.quiet and explained) and not self._reported_later(result):
             super().v2_runner_on_failed(result, ignore_errors)
+
+    def v2_runner_item_on_failed(self, result: Any) -> None:
+        if not self._reported_later(result):
+            super().v2_runner_item_on_failed(result)
+
+    def v2_runner_on_unreachable(self, result: Any) -> None:
+        if not self._reported_later(result):
+            super().v2_runner_on_unreachable(result)
+
+    def _reported_later(self, result: Any) -> bool:
+        """What stops an installation is in the verdict, with its cure."""
+        return self.quiet and bool(result.task.get_vars().get("_gpuqual_rescued"))

@@ -1,14 +1,24 @@
 """What the controller makes of a host's software, on simulated fleets."""
 
+from functools import partial
+
 import pytest
 from ansible_collections.gpuqual.cluster.plugins.module_utils._install.trouble import Trouble
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._errors import Missing
-from ansible_collections.gpuqual.cluster.plugins.plugin_utils._evidence.run import Run
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._evidence.run import Member, Run
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._evidence.settings import Settings
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._flow import provision
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._flow.exchange import Exchange
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._measurements import software
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._reports.publish import publish
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._simulator import rehearsal
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._simulator.cards import CARDS
-from ansible_collections.gpuqual.cluster.plugins.plugin_utils._simulator.fleet import Spec, build
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._simulator.fleet import Spec, build, example
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._simulator.standins.gpu_faults import (
+    BROKEN_DRIVER,
+    TENANT,
+)
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._simulator.standins.system import SLURM
 
 TOOLS = {"torch", "fio", "mpirun", "nccl_tests", "perftest", "compiler", "nvcc", "nccl", "dcgmi", "nvbandwidth"}
 
@@ -56,12 +66,41 @@ def test_a_missing_tool_says_why_provisioning_failed(surveyed):
     assert (gap.cause, gap.cure) == ("fio could not be installed: the disk is full. Really", "Free some space.")
 
 
+def test_a_driver_that_we_left_half_installed_is_not_blamed_on_the_provider(surveyed):
+    host = surveyed(faults=[f"{BROKEN_DRIVER.name}:node1"])
+
+    def status():
+        report = publish(host.folder.parents[1])
+        return next(check.status for check in report.checks if check.id == "gpu.driver")
+
+    assert status() == "fail"
+    facts = host.folder / software.FIRST / "software.json"
+    facts.write_text(facts.read_text().replace('"unfinished": false', '"unfinished": true'))
+    assert status() == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("faults", "exclusive", "roles"),
+    [([], False, ["fio"]), ([SLURM], False, []), ([TENANT], False, []), ([SLURM, TENANT], True, ["fio"])],
+)
+def test_nothing_is_installed_on_a_host_in_use_without_consent(tmp_path, faults, exclusive, roles):
+    host = build(Spec(nodes=1, faults=list(map(example, faults)))).hosts["node1"]
+    host.lacks.add("fio")
+    run = Run.create(tmp_path, Settings(exclusive=exclusive), [Member(name="node1")], sla=None)
+    exchange = Exchange(run, run.hosts[0], partial(rehearsal._call, host, tmp_path), {})
+    exchange.record("inspect", "inspect_facts", {}, seconds=0)
+
+    assert provision.take_stock(exchange, {}) == roles
+    assert ("gpuqual_exclusive" in why_not(Run(run.folder).hosts[0], "fio").cure) == (not roles)
+
+
 def test_an_unreachable_host_is_not_said_to_lack_tools(surveyed):
     assert why_not(surveyed(faults=["unreachable:node1"]), "fio").cause.startswith("unreachable")
 
 
-def test_the_quick_profile_does_not_look(surveyed):
+def test_the_quick_profile_neither_looks_nor_installs(surveyed):
     assert software.FIRST not in surveyed(profile="quick").steps
+    assert not Settings(profile="quick", provision=True).installs
 
 
 def test_a_malformed_answer_is_missing_evidence(surveyed):

@@ -36,6 +36,7 @@ _MEMORY_TOLERANCE = 0.10  # ECC takes 6% of a GDDR card
 ).each_host
 def driver(judge: Judge, host: Host) -> Iterator[Result]:
     first, last = inspection.baseline(host), inspection.after_load(host)
+    inspection.require_finished_driver(host)
     if broken := _broken(host, first):
         yield failed(host, broken, first.cite(inspect.GPUS))
         return

@@ -49,6 +49,7 @@ class _Answer(BaseModel):
 class Exchange:
     def __init__(self, run: Run, host: Host, transport: Transport, env: Mapping[str, str]) -> None:
         self._host, self._transport, self._env = host, transport, env
+        self.run = run
         self._run_id, self._reconnect_seconds = run.scope.id, run.settings.reconnect_seconds
         self._watching = run.scope.watching
 

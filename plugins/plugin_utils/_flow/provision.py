@@ -1,34 +1,60 @@
-"""Look at a host's software within a run, before provisioning and after each role, and keep the evidence."""
+"""Provisioning within a run: look at a host's software before it and after each role, and keep the evidence."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from ...module_utils._software.model import Software
+from ...module_utils._install.trouble import Trouble
+from ...module_utils._probes import occupancy
 from .._evidence.run import Host
 from .._evidence.settings import Settings
 from .._evidence.step import Record, store
-from .._measurements import software
+from .._measurements import inspection, software
 from .._measurements.case import optional
+from .._provisioning import needs
 from .exchange import Exchange
 
-#: Enough for a driver that hangs and for an import of PyTorch from a cold network disk.
-_LOOK_SECONDS = 600
+#: Enough for a driver that hangs, and for an import of PyTorch from a cold network disk.
+LOOK_SECONDS = 600
 
 
-def look(exchange: Exchange, options: Mapping[str, Any], *, after: str = "") -> Software | None:
-    """None if the host does not say what it has. The step then holds the reason."""
-    step = f"{software.FIRST}-{after}" if after else software.FIRST
-    if not exchange.worth_asking(step):
-        return None
-    exchange.record(step, "software_facts", options, seconds=_LOOK_SECONDS)
-    return optional(software.found, exchange.host)
+@dataclass(frozen=True)
+class Attempt:
+    """A role that has run. `failure` is its message, or empty."""
+
+    role: str
+    began: float
+    failure: str
+
+
+def take_stock(exchange: Exchange, search: Mapping[str, Any], attempt: Attempt | None = None) -> list[str]:
+    """Record the attempt and what the host has now, and give the roles that it should run."""
+    host, settings = exchange.host, exchange.run.settings
+    if attempt:
+        record_attempt(host, attempt.role, began=attempt.began, failure=attempt.failure)
+    step, options = f"{software.FIRST}-{attempt.role}" if attempt else software.FIRST, look_options(settings)
+    if options is None or not exchange.worth_asking(step):
+        return []
+    exchange.record(step, "software_facts", {**options, **search}, seconds=LOOK_SECONDS)
+    found = optional(software.found, host)
+    if found is None or not settings.installs:
+        return []
+    failed = [installation.role for installation in software.installations(host) if installation.cause]
+    roles = needs.roles(found, stages=settings.stages, hosts=len(exchange.run.hosts), failed=failed)
+    occupant = None if settings.exclusive or attempt else _occupant(host)
+    if occupant is None:
+        return roles
+    for role in roles:
+        refusal = Trouble(occupant, "Drain the host, or set gpuqual_exclusive=true to use it all the same.")
+        record_attempt(host, role, began=time.time(), failure=str(refusal))
+    return []
 
 
 def look_options(settings: Settings) -> dict[str, Any] | None:
-    """None if the run has no use for the answer."""
+    """The options for software_facts, or None if the run has no use for its answer."""
     stages = set(settings.stages)
     if not settings.installs and stages <= {"inspect", "transfer"}:
         return None
@@ -40,3 +66,13 @@ def record_attempt(host: Host, role: str, *, began: float, failure: str) -> None
     record = Record(module=role, state="failed" if failure else "ok", reason=failure, began=began, ended=time.time())
     store(host.folder / f"{software.INSTALL}{role}", record)
     vars(host).pop("steps", None)
+
+
+def _occupant(host: Host) -> str | None:
+    """A host that may not be loaded has no use for tools, and somebody's work is at stake there."""
+    system = optional(inspection.system, host)
+    if system and system.schedulers:
+        return f"{' and '.join(system.schedulers)} manages this host, so it was left as it is"
+    gpus = optional(inspection.gpus, host) or []
+    in_use = any(occupancy.tenant(gpu.before) for gpu in gpus)
+    return "this host's GPUs are in use, so it was left as it is" if in_use else None

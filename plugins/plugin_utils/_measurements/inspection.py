@@ -17,6 +17,7 @@ from .._errors import Missing
 from .._evidence.run import Host
 from .._evidence.step import Step
 from .._gpus.catalogue import Model, identify
+from . import software
 from .case import Case, available, commonest, measured, optional
 
 T = TypeVar("T")
@@ -77,17 +78,32 @@ def system_evidence(host: Host) -> tuple[str, ...]:
     return baseline(host).cite(inspect.SYSTEM_FILES, inspect.SYSTEM_NOTES)
 
 
+def require_finished_driver(host: Host) -> None:
+    """A driver that we left half installed says nothing about the provider."""
+    found = optional(software.found, host)
+    if found and found.nvidia.unfinished:
+        unfinished = Missing("gpuqual's installation of the driver was cut short", "Run the provision playbook.")
+        raise _not_provisioned(host) or unfinished
+
+
 @measured
 def driver_report(host: Host, step: Step) -> nvidia_smi_xml.Report:
     """nvidia-smi exits non-zero when one GPU is lost, and may still describe the others."""
+    require_finished_driver(host)
     capture = step.capture(inspect.GPUS)
     if capture.outcome is Outcome.MISSING:
-        raise Missing(*_why_no_tool(host), step.cite(inspect.SYSTEM_FILES))
+        raise _not_provisioned(host) or Missing(*_why_no_tool(host), step.cite(inspect.SYSTEM_FILES))
     try:
         return nvidia_smi_xml.parse(capture.stdout)
     except ParseError as error:
         cause = f"nvidia-smi's output cannot be read: {error}" if capture.ok else capture.problem
-        raise Missing(cause, "Run nvidia-smi on the host to see what is wrong.", step.cite(inspect.GPUS)) from None
+        gap = Missing(cause, "Run nvidia-smi on the host to see what is wrong.", step.cite(inspect.GPUS))
+        raise _not_provisioned(host) or gap from None
+
+
+def _not_provisioned(host: Host) -> Missing | None:
+    failure = software.obstacle(host, software.DRIVER)
+    return Missing(f"no driver works: {failure.cause}", failure.cure, failure.evidence) if failure else None
 
 
 def _why_no_tool(host: Host) -> tuple[str, str]:

@@ -15,17 +15,17 @@ from .._evidence.run import Host
 from .._evidence.step import Step
 from .case import measured, optional
 
-__all__ = ["FIRST", "Installation", "Tool", "found", "installations", "obstacle", "tool"]
+__all__ = ["DRIVER", "FIRST", "INSTALL", "Installation", "Tool", "found", "installations", "obstacle", "tool"]
 
 #: The first look. Each role that runs adds the step `install-ROLE`, and then another look, `software-ROLE`.
 FIRST, INSTALL = "software", "install-"
-_DRIVER = "nvidia_driver"
+DRIVER = "nvidia_driver"
 #: Each tool's name in a sentence, and the roles whose failure explains its absence.
 _TOOLS = {
-    "torch": ("PyTorch", ("pytorch", _DRIVER)),
+    "torch": ("PyTorch", ("pytorch", DRIVER)),
     "fio": ("fio", ("fio",)),
-    "mpirun": ("Open MPI", ("openmpi", "nccl_tests", _DRIVER)),
-    "nccl_tests": ("nccl-tests", ("nccl_tests", _DRIVER)),
+    "mpirun": ("Open MPI", ("openmpi", "nccl_tests", DRIVER)),
+    "nccl_tests": ("nccl-tests", ("nccl_tests", "openmpi", DRIVER)),
     "perftest": ("perftest", ("perftest",)),
     "compiler": ("g++", ("nccl_tests", "perftest")),
     "nvcc": ("CUDA", ("nccl_tests", "perftest")),
