@@ -1,11 +1,15 @@
 #!/bin/bash
 # Process 1 of a lab host, in new mount, UTS, IPC and PID namespaces, so that all it mounts vanishes with it.
 # usage: boot.sh FOLDER LOWER_LAYERS COMMAND
-# FOLDER holds upper/ (the host's disk), work/, root/ and fstab (extra mounts).
+# FOLDER holds upper/ (the host's disk; all of it, if there are no layers), work/, root/ and fstab (extra mounts).
 set -eu
 cd "$1"
 
-mount -t overlay overlay -o "lowerdir=$2,upperdir=upper,workdir=work" root
+if [ -n "$2" ]; then
+    mount -t overlay overlay -o "lowerdir=$2,upperdir=upper,workdir=work" root
+else
+    mount --bind upper root
+fi
 mount -t proc proc root/proc
 # The kernel is the machine's own, so a host may not tune it.
 mount --bind -o ro root/proc/sys root/proc/sys

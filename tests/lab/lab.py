@@ -57,6 +57,7 @@ class Lab:
         disks=None,
         read_only=(),
         python=False,
+        machine=False,
     ):
         """Start `count` more hosts, named node1, node2 and so on.
 
@@ -66,6 +67,7 @@ class Lab:
         disks:     small file systems, as {path: size}: {"/mnt/small": "8m"}.
         read_only: folders of this machine to show at the same path.
         python:    show the tests' own interpreter, and so its PyTorch, at `sys.executable`.
+        machine:   copy the layers to a plain disk, because a host on an overlay counts as a container.
         """
         layers = roots.layers(release, packages)
         mounts = [(self._shared_folder(path), path, "none", "bind") for path in shared]
@@ -74,10 +76,13 @@ class Lab:
         hosts = []
         for number in range(len(self.all) + 1, len(self.all) + 1 + count):
             name = f"node{number}"
-            host = Host(name, self.folder / name, layers, user=user, port=port, switch=self.switch, number=number)
+            lower = [] if machine else layers
+            host = Host(name, self.folder / name, lower, user=user, port=port, switch=self.switch, number=number)
             self.all.append(host)
             hosts.append(host)
             self._fill_disk(host, sudo=sudo, mounts=mounts)
+            if machine:
+                _copy_under(host.folder / "upper", layers)
             host.power_on()
         for host in hosts:
             host.wait_for_sshd()
@@ -159,6 +164,11 @@ class Lab:
                 for source, target, kind, options in mounts
             )
         )
+
+
+def _copy_under(disk, layers):
+    for layer in layers:
+        subprocess.run(["cp", "--archive", "--update", f"{layer}/.", disk], check=True)
 
 
 def _new_key(path):

@@ -1,0 +1,4 @@
+---
+# A bare host, as root: the package manager installs what the distribution has.
+scenario:
+  name: root

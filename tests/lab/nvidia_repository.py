@@ -1,0 +1,82 @@
+"""Stands in for NVIDIA's apt repository: signed, with its layout and its packages' names, and tiny scripts inside."""
+
+import hashlib
+import shlex
+import subprocess
+import tempfile
+from email.utils import formatdate
+from pathlib import Path
+
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._simulator.fleet import Spec, build
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._simulator.machine import SimulatedMachine
+
+DRIVER, NEWER = "580.178.04", "595.91.07"
+HEADERS = "linux-headers-lab"
+#: While this file exists, the driver's module will not load.
+NOUVEAU = "/run/nouveau"
+# Mounted for one host alone, so the machine's own /sys is not touched.
+ADD_GPU_AND_NVSWITCH = """
+mount -t tmpfs tmpfs /sys/bus
+device() { mkdir -p $1; echo 0x10de >$1/vendor; echo $2 >$1/class; echo $3 >$1/device; }
+device /sys/bus/pci/devices/0000:18:00.0 0x030200 0x2330
+device /sys/bus/pci/devices/0000:05:00.0 0x068000 0x22a3
+"""
+_MODPROBE = f'[ -e {NOUVEAU} ] && echo "modprobe: ERROR: No such device" >&2 && exit 1; touch /run/nvidia-loaded'
+_SYSTEMCTL = """case $1 in
+show) printf 'LoadState=loaded\\nActiveState=inactive\\n';;
+is-enabled) echo disabled; exit 1;;
+*) echo "$@" >>/var/log/systemctl;;
+esac"""
+
+
+def publish(mirror, folder):
+    """Serve the repository for Debian 12 under /debian12/x86_64."""
+    # Its agent's socket needs a short path, and the agent ends when that is removed.
+    with tempfile.TemporaryDirectory() as home:
+        gpg = ["gpg", "--homedir", home, "--batch", "--quiet", "--passphrase", ""]
+        subprocess.run([*gpg, "--quick-generate-key", "lab", "ed25519"], check=True)
+        key = subprocess.check_output([*gpg, "--export"])
+        debs = dict(_deb(folder, *package) for package in _packages(folder, key))
+        index = "\n".join(
+            f"{control}Filename: ./{deb.name}\nSize: {deb.stat().st_size}\nSHA256: {_sha256(deb.read_bytes())}\n"
+            for deb, control in debs.items()
+        ).encode()
+        release = f"Date: {formatdate(usegmt=True)}\nSHA256:\n {_sha256(index)} {len(index)} Packages\n"
+        signed = subprocess.check_output([*gpg, "--clearsign"], input=release.encode())
+    files = {deb.name: deb.read_bytes() for deb in debs} | {"Packages": index, "InRelease": signed}
+    for name, content in files.items():
+        mirror.files[f"/debian12/x86_64/{name}"] = mirror.files[f"/debian12/x86_64/./{name}"] = content
+
+
+def _packages(folder, key):
+    machine = SimulatedMachine(build(Spec(nodes=1, gpus=1)).hosts["node1"], folder / "simulator")
+    report = machine.execute(["nvidia-smi", "-q", "-x"], env={}, seconds=9, limit=0, stop=bool).stdout.decode()
+    pin = f"Package: nvidia-open\nPin: version {DRIVER}*\nPin-Priority: 1000\n"
+    yield "cuda-keyring", "1.1-1", {"usr/share/keyrings/cuda-archive-keyring.gpg": key}
+    yield "nvidia-driver-pinning-580", "580-1", {"etc/apt/preferences.d/nvidia-driver-pin": pin.encode()}
+    yield HEADERS, "1", {"usr/sbin/modprobe": _script(_MODPROBE), "usr/bin/systemctl": _script(_SYSTEMCTL)}
+    for version in (DRIVER, NEWER):
+        nvidia_smi = f"""[ -e /run/nvidia-loaded ] || exit 9
+            case $1 in -q) echo {shlex.quote(report)};; --query-gpu=driver*) echo {version}, 9.0;; esac"""
+        files = {"usr/bin/nvidia-smi": _script(nvidia_smi), f"usr/lib/x86_64-linux-gnu/libnvidia-ml.so.{version}": b""}
+        yield "nvidia-open", f"{version}-1", files
+        yield "nvidia-fabricmanager", f"{version}-1", {"usr/bin/nv-fabricmanager": _script("")}
+
+
+def _deb(folder, name, version, files):
+    root = folder / f"{name}_{version}_all"
+    control = f"Package: {name}\nVersion: {version}\nArchitecture: all\nMaintainer: lab\nDescription: a stand-in\n"
+    for path, content in {"DEBIAN/control": control.encode(), **files}.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_bytes(content)
+        (root / path).chmod(0o755 if content.startswith(b"#!") else 0o644)
+    subprocess.run(["dpkg-deb", "--build", root], check=True, stdout=subprocess.DEVNULL)
+    return Path(f"{root}.deb"), control
+
+
+def _script(body):
+    return f"#!/bin/sh\n{body}\n".encode()
+
+
+def _sha256(content):
+    return hashlib.sha256(content).hexdigest()
