@@ -1,8 +1,10 @@
 """The stage on simulated fleets: what is planned, and where the blame falls."""
 
+import json
 import random
 
 import pytest
+from ansible_collections.gpuqual.cluster.plugins.module_utils._parsers import nccl_log
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._evidence.run import Run
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._simulator.fleet import build
 
@@ -201,3 +203,21 @@ def test_a_run_that_ends_before_the_whole_fleet_cannot_accept(run):
         "inconclusive",
         "the sweep over the whole fleet did not run",
     )
+
+
+@pytest.mark.parametrize(
+    ("lines", "status", "words"),
+    [
+        (["Using network Socket", "Channel 00/0 : 3[3] -> 4[0] via P2P/MNNVL"], "pass", "crossed on NVLink"),
+        (["NET/IB : Using [0]mlx5_0:1/IB", "Using network IB"], "unknown", "no connection"),
+        (["NET/IB : Using [RO]", "0[0] -> 1[0] [send] via NET/Socket/0"], "fail", "TCP sockets"),
+        (["NET/OFI Selected provider is tcp", "0[0] -> 1[0] [send] via NET/Libfabric/0"], "fail", "TCP sockets"),
+        (["0[0] -> 1[0] [send] via NET/IBext_v8/0"], "warn", "without GPUDirect"),
+    ],
+)
+def test_only_a_connection_shows_the_transport(run, lines, status, words):
+    run(nodes=2, gpus=1)
+    [note] = run.folder.glob("evidence/node1/fabric-pairs-1/*.nccl.json")
+    note.write_text(json.dumps({"log": nccl_log.digest("".join(f"a:1:1 [0] NCCL INFO {line}\n" for line in lines))}))
+    result = results(report_of(run.folder), "nccl.transport")[0]
+    assert (result.status, words in result.message) == (status, True)

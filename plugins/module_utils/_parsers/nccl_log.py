@@ -12,7 +12,7 @@ _CONNECTION = re.compile(r" via (?:NET|COLLNET)/([^/\r\n]{1,60})/(\S{0,60})")
 _LIBFABRIC_ON_TCP = re.compile(r"NET/OFI Selected [Pp]rovider is (?:tcp|sockets)")
 _WARNING = re.compile(r"NCCL WARN ([^\r\n]{1,300})")
 _NO_VERBS = re.compile(r"Failed to open libibverbs")
-_TELLING = re.compile(r"NCCL (WARN|version)|Using network|NET/|libibverbs|set by environment")
+_TELLING = re.compile(r"NCCL (WARN|version)|Using network|NET/|P2P/MNNVL|libibverbs|set by environment")
 _VARYING = re.compile(r"^.*?NCCL (INFO|WARN)|Channel \S+ : \S+ -> \S+")
 
 
@@ -27,6 +27,7 @@ class Log:
     selected: tuple[str, ...] = ()
     carried: tuple[str, ...] = ()
     gpudirect: bool = False
+    multi_node_nvlink: bool = False
     libfabric_plugin: bool = False
     verbs_missing: bool = False
     warnings: tuple[str, ...] = ()
@@ -39,6 +40,7 @@ def parse(text: str) -> Log:
         selected=tuple(dict.fromkeys(_network(name, libfabric) for name in _SELECTED.findall(text))),
         carried=tuple(dict.fromkeys(_network(name, libfabric) for name, _ in connections)),
         gpudirect=any("GDRDMA" in path for _, path in connections),
+        multi_node_nvlink=" via P2P/MNNVL" in text,
         libfabric_plugin="NET/OFI" in text,
         verbs_missing=bool(_NO_VERBS.search(text)),
         warnings=tuple(dict.fromkeys(warning.strip() for warning in _WARNING.findall(text))),

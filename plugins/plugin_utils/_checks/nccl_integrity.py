@@ -16,7 +16,7 @@ from . import causes, scope
 from .check import Check, guarded
 from .grading import Judge
 from .isolation import Trial, blame
-from .results import FLEET, Result, Where, at, failed, not_applicable, pair, passed, warned
+from .results import FLEET, Result, Where, at, failed, not_applicable, pair, passed, unknown, warned
 
 _NETWORKS = {"ib": "RDMA verbs", "ofi": "libfabric", SOCKET: "TCP sockets"}
 
@@ -123,7 +123,7 @@ def _transport(case: Case, host: Host) -> Result:
     on_sockets = [session for session, log in logs.items() if _on_sockets(log) and rails.expects_rdma(case, host)]
     telling = on_sockets or [session for session, log in logs.items() if log.carried]
     if not telling:
-        raise _why_nothing_crossed(host, sessions)
+        return _without_a_network(host, sessions)
     session, log = telling[0], logs[telling[0]]
     require_fair_chance(case, session, host)
     evidence, settings = host.step(session.step).cite(collectives.log_name(session)), fabric_setup.settings(case, host)
@@ -139,15 +139,23 @@ def _transport(case: Case, host: Host) -> Result:
 
 
 def _on_sockets(log: Log) -> bool:
-    return SOCKET in (log.carried or log.selected)
+    """A host that chose sockets may never connect, since a partner on RDMA cannot talk to it."""
+    return SOCKET in (log.carried or (() if log.multi_node_nvlink else log.selected))
 
 
-def _why_nothing_crossed(host: Host, sessions: list[Session]) -> Missing:
+def _without_a_network(host: Host, sessions: list[Session]) -> Result:
+    """The sweeps never got going, or these hosts are in one NVLink domain, as in a GB200 rack."""
+
+    def completed(session: Session) -> Session:
+        collectives.curve(session, collectives.DEFAULT)
+        return session
+
     try:
-        at_least_one(lambda session: collectives.curve(session, collectives.DEFAULT), sessions)
-    except Missing as gap:
-        return gap
+        session = at_least_one(completed, sessions)[0]
     except Broken as fault:
-        return Missing(f"no traffic crossed: {fault.cause}", "Mend that, and run again.", fault.evidence)
-    evidence = host.step(sessions[0].step).cite(collectives.log_name(sessions[0]))
-    return Missing("NCCL's log shows no connection to another host", "Leave NCCL_DEBUG_FILE to gpuqual.", evidence)
+        raise Missing(f"no traffic crossed: {fault.cause}", "Mend that, and run again.", fault.evidence) from None
+    evidence = host.step(session.step).cite(collectives.log_name(session))
+    if collectives.log(session, host).multi_node_nvlink:
+        return passed(host, "NCCL's traffic crossed on NVLink, which joins these hosts", evidence)
+    cure = "Check that no wrapper or mpirun argument overrides NCCL_DEBUG or NCCL_DEBUG_FILE."
+    return unknown(host, "NCCL's log shows no connection to another host", evidence, cure)

@@ -29,6 +29,7 @@ DEFAULT, RING, ALL_GATHER = (sweep.name for sweep in IN_HOST_SWEEPS)
 _DTYPES = {None: "float", "float32": "float", "float16": "half", "bfloat16": "bfloat16"}
 #: A contract's `64 MB` and `1 GB` mean the sweep's 64 MiB and 1 GiB.
 _SAME_SIZE = 0.08
+_LARGE = 16 << 20
 _NO_MPI = "See docs/fabric.md on starting MPI, or provide PyTorch, which needs none."
 _LAUNCH_ERROR = re.compile(r"^.*(ssh:|denied|not found|No such file|verification failed|unable to|not enough).*$", re.M)
 
@@ -41,7 +42,9 @@ class Curve(NamedTuple):
 
     @property
     def best(self) -> Row:
-        return max(self.rows, key=lambda row: row.busbw)
+        """Among large messages, or the largest of a sweep that ended before them. Buffers flatter small ones."""
+        least = min(_LARGE, self.rows[-1].size // 4)
+        return max((row for row in self.rows if row.size >= least), key=lambda row: row.busbw)
 
 
 @dataclass(frozen=True, eq=False)
