@@ -46,7 +46,8 @@ class ActionModule(ActionBase):
             return {"failed": True, "msg": str(trouble)}
         result = {"ansible_facts": found["ansible_facts"], "install": bool(plan) and not self._task.check_mode}
         if plan and self._task.check_mode:
-            return {**result, "changed": True, "msg": f"would install {plan['summary']}"}
+            self._display.display(f"{variables['inventory_hostname']}: would install {plan['summary']}")
+            return {**result, "changed": True}
         return {**result, **(plan or {})}
 
     def _value(self, variables: dict[str, Any], name: str, default: Any = None) -> Any:

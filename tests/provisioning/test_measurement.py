@@ -1,5 +1,6 @@
 """What the controller makes of a host's software, on simulated fleets."""
 
+import time
 from functools import partial
 
 import pytest
@@ -7,6 +8,7 @@ from ansible_collections.gpuqual.cluster.plugins.module_utils._install.trouble i
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._errors import Missing
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._evidence.run import Member, Run
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._evidence.settings import Settings
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._evidence.step import Record, store
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._flow import provision
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._flow.exchange import Exchange
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._measurements import software
@@ -64,6 +66,13 @@ def test_a_missing_tool_says_why_provisioning_failed(surveyed):
     gap = why_not(host, "fio")
 
     assert (gap.cause, gap.cure) == ("fio could not be installed: the disk is full. Really", "Free some space.")
+
+
+def test_a_host_that_is_lost_during_a_role_was_not_provisioned(surveyed):
+    host = surveyed(lacks=["fio"])
+    provision.record_attempt(host, "fio", began=0, failure="")
+    store(host.folder / "software-fio", Record(module="software_facts", state="unreachable", began=time.time()))
+    assert [installation.cause for installation in software.installations(host)] == ["the host stopped answering"]
 
 
 def test_a_driver_that_we_left_half_installed_is_not_blamed_on_the_provider(surveyed):

@@ -94,7 +94,7 @@ def explain(output: str, *, subject: str = "the installation") -> Trouble:
     for pattern, cause, cure in _KNOWN:
         match = re.search(f"^.*?({pattern}).*", output, re.MULTILINE)
         if match:
-            return Trouble(f"{cause}: {match.group().strip()[:300]}", cure)
+            return Trouble(f"{cause}: {match.group().strip().rstrip(':')[:300]}", cure)
     lines = [line for line in output.splitlines() if line.strip()] or ["it gave no reason"]
     telling = next((line for line in lines if re.search(_ERROR, line)), lines[-1])
     return Trouble(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
-from ...module_utils._install.trouble import explain
+from ...module_utils._install.trouble import Trouble, explain
 from ...module_utils._parsers.text import ParseError
 from ...module_utils._probes.software import SOFTWARE
 from ...module_utils._software.model import Software, Tool
@@ -79,7 +79,7 @@ def installations(host: Host) -> list[Installation]:
         role, record = step.name.removeprefix(INSTALL), step.record
         after = host.steps.get(f"{FIRST}-{role}", before)
         had, has = _inventory(host, before), _inventory(host, after)
-        trouble = explain(record.reason) if record.reason else None
+        trouble = _trouble(step, after)
         attempts.append(
             Installation(
                 role=role,
@@ -92,6 +92,13 @@ def installations(host: Host) -> list[Installation]:
         )
         before = after
     return attempts
+
+
+def _trouble(step: Step, after: Step | None) -> Trouble | None:
+    """A role passes over the tasks that cannot reach their host, so it takes the next look to show that."""
+    if after and after.record.state == "unreachable":
+        return Trouble("the host stopped answering", "Ask the provider whether it is up, and run again.")
+    return explain(step.record.reason) if step.record.reason else None
 
 
 def _inventory(host: Host, look: Step | None) -> list[str]:
