@@ -4,11 +4,9 @@ import subprocess
 import pytest
 from ansible_collections.gpuqual.cluster.plugins.plugin_utils._cli.main import main
 
+from tests.support.browser import CHROMIUM, chromium
 from tests.support.fleets import Spec
 from tests.support.runs import PRICED, published
-
-CHROMIUM = shutil.which("chromium")
-_QUIET = "gpu quic background-networking component-update sync"
 
 
 @pytest.fixture(scope="session")
@@ -50,11 +48,8 @@ def new_key(tmp_path):
 def browser():
     if not CHROMIUM:
         pytest.skip("chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    flags = ["--no-first-run", *(f"--disable-{feature}" for feature in _QUIET.split())]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags, chromium_sandbox=False)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def test_a_reference_target_is_not_passed_off_as_the_contracts(command, tmp_path
     run = published(Spec(nodes=1, gpus=2, faults=["power-cap:node1/gpu1"]), tmp_path / "runs", profile="quick")
     top, message = unpacked(command, run, tmp_path)
     assert "The contract sets no target for this" in message
-    assert "Please restore the default power limit." in message
+    assert "490 W limit; floor 630, 90% of the card's default 700 W." in message
     assert "credit" not in message
     assert "#   nvidia-smi -q -x\n" in (top / "reproduce.txt").read_text()
 

@@ -64,10 +64,16 @@ def test_only_faults_that_arose_during_the_watch_are_told_and_priced(tmp_path):
     assert {step.name for step in folder.glob("evidence/*/*")} == {"inspect", "watch", "inspect-after"}
 
 
+def test_a_link_that_flaps_during_the_watch_is_a_new_fault(tmp_path):
+    fleet = build(Spec(nodes=2, gpus=2))
+    fleet.hosts["node2"].ports[1].figures["rise:link_downed"] = 1
+    assert places(watched(fleet, tmp_path, 60), "fail") == {("rdma.errors", "node2/mlx5_1")}
+
+
 def test_a_watch_verifies_and_opens_but_gives_no_verdict(tmp_path, command, open_report):
     watched(Spec(nodes=1, gpus=2), tmp_path)
     folder = tmp_path / "latest"
-    assert "Idle\t20%\t$1.60" in open_report(folder).inner_text("#money")
+    assert "Idle\t20.0%\t$1.60" in open_report(folder).inner_text("#money")
     assert command("verify", folder)[0] == 0
     status, output = command("judge", folder)
     assert (status, "is a watch, which gives no verdict" in output) == (2, True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,14 +12,15 @@ from .._checks.check import Check
 from .._checks.registry import Ruling
 from .._checks.results import Result, Status
 from .._evidence.run import FORMAT
-from .._measurements import inspection, usage
+from .._measurements import burn, inspection, usage
 from .._measurements.case import Case, available, optional
 from .._verdict.judgement import Judgement
 from .._verdict.rules import Fitness, Verdict
 from .._wording import count, printable
-from . import fleet, model, money, pictures
+from . import fleet, grids, model, money, pictures
 
 SIMULATOR = "gpuqual simulator"
+_JOULES_A_KWH = 3.6e6
 
 
 def build(judgement: Judgement) -> model.Report:
@@ -29,10 +31,11 @@ def build(judgement: Judgement) -> model.Report:
         summary=_summary(judgement),
         fleet_failures=decision.fleet_failures,
         usage=_usage(case),
+        settings=fleet.settings(case),
         installed=fleet.installed(case),
     )
     report.cost = _cost(case, report)
-    report.charts, report.grids = pictures.charts(case, report), pictures.grids(case, report)
+    report.charts, report.grids = pictures.charts(judgement), grids.grids(judgement, report.hosts)
     return report
 
 
@@ -83,7 +86,16 @@ def _simulated(case: Case) -> bool:
 
 def _usage(case: Case) -> model.Usage:
     held = sum(usage.held_seconds(host) * len(optional(inspection.gpus, host) or []) for host in case.hosts)
-    return model.Usage(gpu_seconds=round(held, 1), metered_gpu_seconds=0, kwh=None, electricity=None)
+    timelines = available(burn.timeline, inspection.fleet_gpus(case))
+    drawn = [usage.energy((sample.time, sample.watts) for sample in samples) for _, samples in timelines]
+    metered, price = sum(energy.seconds for energy in drawn), case.sla.prices.kwh if case.sla.prices else None
+    kwh = round(sum(energy.joules for energy in drawn) / _JOULES_A_KWH, 6) if metered else None
+    return model.Usage(
+        gpu_seconds=round(held, 1),
+        metered_gpu_seconds=round(metered, 1),
+        kwh=kwh,
+        electricity=None if kwh is None or price is None else money.priced(price, money.exact(kwh)),
+    )
 
 
 def _cost(case: Case, report: model.Report) -> model.Cost | None:
@@ -121,20 +133,30 @@ def _check(ruling: Ruling, sla: dict[str, Any]) -> model.Check:
 
 
 def _promised(check: Check, sla: dict[str, Any]) -> str:
-    """In the SLA's own words: `at least 350 GB/s`, `gpus per node: 8`."""
+    """In the SLA's own words: `at least 350 GB/s`, `8 GPUs per node`."""
     promises = []
     for key in check.ordered_by:
         value: Any = sla.get("order")
         for part in key.split("."):
             value = value.get(part) if value else None
         if value and value != "none":
-            name = key.replace("_", " ").replace(".", " ")
-            promises.append(name if value is True or isinstance(value, dict) else f"{name}: {value}")
-    if target := sla.get("targets", {}).get(check.id):
-        figure, *case = target.values() if isinstance(target, dict) else [target]
-        bound = "at most" if check.scale and check.scale.bound == "ceiling" else "at least"
-        promises += ["must hold" if figure == "required" else f"{bound} {figure}", *case]
-    return ", ".join(promises)
+            promises.append(_ordered(key, value))
+    target = sla.get("targets", {}).get(check.id)
+    if target is None:
+        return ", ".join(promises)
+    figure, *case = target.values() if isinstance(target, dict) else [target]
+    bound = "at most" if check.scale and check.scale.bound == "ceiling" else "at least"
+    context = f" ({', '.join([*case, *promises])})" if case or promises else ""
+    return ("must hold" if figure == "required" else f"{bound} {figure}") + context
+
+
+def _ordered(key: str, value: object) -> str:
+    name = re.sub("[gc]pu", lambda unit: unit[0].upper(), key).replace("_", " ").replace(".", " ")
+    if value is True or isinstance(value, dict):
+        return name
+    if isinstance(value, int):
+        return f"{value:,} {name}"
+    return f"{name} {value}" if str(value)[0] in "/0123456789" else str(value)
 
 
 def _result(result: Result) -> model.Result:

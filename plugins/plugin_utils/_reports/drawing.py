@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
+import string
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .._wording import figure
+from .._wording import figure, size
 from .model import Chart, Grid, Series
 
 WIDTH, HEIGHT = 420, 210
 LEFT, RIGHT, TOP, BOTTOM = 42, WIDTH - 18, 10, HEIGHT - 24
-_BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
 Scale = Callable[[float], float]
 
 
@@ -53,9 +53,10 @@ def shading(grid: Grid) -> Callable[[float], int]:
     return lambda value: round(100 * max(value, 0) / top) if top > 0 else 0
 
 
-def size(number: float) -> str:
-    power = min(int(math.log2(max(number, 1))) // 10, len(_BYTE_UNITS) - 1)
-    return f"{number / 1024**power:.4g} {_BYTE_UNITS[power]}"
+def stem(grid: Grid) -> str:
+    """What the columns' names are without their numbers, such as `mlx5_`. It is shown once, which keeps them narrow."""
+    stems = {column.rstrip(string.digits) for column in grid.columns}
+    return stems.pop() if len(stems) == 1 and grid.columns[1:] else ""
 
 
 def _size_axis(least: float, most: float) -> tuple[Scale, list[Tick]]:

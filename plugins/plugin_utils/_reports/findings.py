@@ -54,15 +54,6 @@ class Finding:
         return f"{self.checks[0].impact} {self.action}" if self.status is Status.FAIL else self.action
 
     @property
-    def request(self) -> str:
-        """The action, as it would be put to the provider."""
-        asked = re.search(r"\b[Aa]sk the provider (to|for) ([^.]+)", self.action)
-        if not asked:
-            return "Please mend or replace it."
-        wanted = re.sub(r"(, (?:and|or)|;(?: after [^,]+,)?) to ", r"\1 ", asked[2])
-        return f"Please {wanted}." if asked[1] == "to" else f"We ask for {wanted}."
-
-    @property
     def providers_move(self) -> bool:
         """Our own set-up never fails a check. Anything less is the provider's only if the advice is to ask them."""
         return self.status is Status.FAIL or self.action.startswith(("Ask", "Send"))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ...module_utils._probes import inspect
 from .._evidence.run import Host
-from .._measurements import inspection, ports, software
-from .._measurements.case import Case, optional
+from .._measurements import fabric_setup, inspection, ports, software
+from .._measurements.case import Case, available, optional
 from .._verdict.judgement import Judgement
-from .._wording import printable
+from .._wording import printable, some
 from . import model
 
 
@@ -39,6 +39,15 @@ def installed(case: Case) -> list[model.Installed]:
             entry.hosts.append(host.name)
             entry.seconds = max(entry.seconds, round(done.seconds, 1))
     return list(alike.values())
+
+
+def settings(case: Case) -> dict[str, str]:
+    """Where hosts differ, each value that any of them has."""
+    values: dict[str, dict[str, None]] = {}
+    for _, found in available(lambda host: fabric_setup.settings(case, host), case.hosts):
+        for name, value in found.items():
+            values.setdefault(printable(name), {})[printable(value)] = None
+    return {name: some(list(found)) for name, found in values.items()}
 
 
 def _describe(case: Case, host: Host, entry: model.Host) -> None:

@@ -163,6 +163,7 @@ class Grid(BaseModel):
 
     title: str
     note: str
+    unit: str
     columns: list[str]
     rows: dict[str, list[Cell | None]]
 
@@ -230,7 +231,7 @@ class Report(Account):
     charts: list[Chart] = []
     grids: list[Grid] = []
     installed: list[Installed] = []
-    settings: dict[str, str] = Field(default={}, description="NCCL and MPI settings that the user added.")
+    settings: dict[str, str] = Field(default={}, description="NCCL and MPI settings that are the user's or the hosts'.")
 
 
 class Split(BaseModel):
@@ -270,12 +271,12 @@ class Watch(Account):
 
     @property
     def shares(self) -> list[tuple[str, str, float, float | None]]:
-        """Each state that any time was spent in: its name, its words, its percentage and its price."""
+        """Each state that took time enough to show: its name, its words, its percentage and its price."""
         seconds, prices = dict(self.split or {}), dict((self.cost and self.cost.split) or {})
         return [
             (state, words, 100 * seconds[state] / sum(seconds.values()), prices.get(state))
             for state, words in _STATES.items()
-            if seconds.get(state)
+            if prices.get(state) or seconds.get(state, 0) > sum(seconds.values()) / 2000
         ]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -34,20 +35,23 @@ class Column(NamedTuple):
 
 
 def worst_first(check: Check) -> list[Result]:
+    """Among equals, a result that has more to say comes first: it holds a note, such as of a corrected error."""
     sign = -1 if check.bound == "ceiling" else 1
-    return sorted(check.results, key=lambda result: (_RANKS[result.status], sign * (result.value or 0)))
+    return sorted(check.results, key=lambda it: (_RANKS[it.status], sign * (it.value or 0), -len(it.message)))
 
 
 def measured(check: Check) -> str:
     """`719 to 789 TFLOPS`. Where a figure would not explain the check's status, its worst result in words."""
     if not check.results:
         return ""
-    worst = min(check.results, key=lambda result: _RANKS[result.status])
+    worst = worst_first(check)[0]
     if worst.value is not None:
         return _span([result.value for result in check.results], check)
     alike = [result for result in check.results if result.status is worst.status]
-    if len(alike) == len(check.results) and (worst.status is Status.PASS or _agree(alike)):
-        return worst.message if _agree(alike) else f"all {len(alike):,} pass; {worst.where}: {worst.message}"
+    if len(alike) == len(check.results) and _agree(alike):
+        return worst.message
+    if worst.status is Status.PASS:
+        return f"{len(alike):,} pass; {worst.where}: {worst.message}"
     more = f" and {len(alike) - 1:,} more" if alike[1:] else ""
     return f"{worst.where}{more}: {worst.message}"
 
@@ -80,13 +84,11 @@ def unfit_first(report: Account) -> list[Host]:
     return sorted(report.hosts, key=lambda host: order.index(host.fitness))
 
 
-def equipment(host: Host) -> str:
-    """`H100 80GB HBM3, driver 580.178.04, 8 × 400 Gb/s`"""
-    names = dict.fromkeys(gpu.name.removeprefix("NVIDIA ") for gpu in host.gpus if gpu.name)
-    rates = Counter(port.rate_gbit_s for port in host.ports if port.rate_gbit_s)
-    ports = (f"{number} × {figure(rate, 'Gb/s')}" for rate, number in rates.most_common())
-    words = [*names, host.driver and f"driver {host.driver}", *ports, "container" if host.container else None]
-    return ", ".join(filter(None, words)) or "not seen"
+def equipment(report: Account) -> tuple[str, dict[str, str]]:
+    """What most hosts have, and what each of the others has instead."""
+    each = {host.name: _equipment(host) for host in report.hosts}
+    usual = statistics.mode(each.values())
+    return usual, {name: has for name, has in each.items() if has != usual}
 
 
 def identity(report: Account, where: str) -> str:
@@ -126,7 +128,20 @@ def decision(report: Report, found: Sequence[Finding]) -> str:
     if unfit := sum(host.fitness is not Fitness.FIT for host in report.hosts):
         return f"You can sign, with {count(unfit, 'host')} kept out of use until mended."
     warnings = sum(finding.status is Status.WARN for finding in found)
-    return "You can sign, and start work." + (f" Read the {count(warnings, 'warning')} first." if warnings else "")
+    if warnings:
+        return (
+            f"You can sign, and start work. Read the {'warning' if warnings == 1 else f'{warnings:,} warnings'} first."
+        )
+    return "You can sign, and start work."
+
+
+def _equipment(host: Host) -> str:
+    """`H100 80GB HBM3, driver 580.178.04, 8 × 400 Gb/s`"""
+    names = dict.fromkeys(gpu.name.removeprefix("NVIDIA ") for gpu in host.gpus if gpu.name)
+    rates = Counter(port.rate_gbit_s for port in host.ports if port.rate_gbit_s)
+    ports = (f"{number} × {figure(rate, 'Gb/s')}" for rate, number in rates.most_common())
+    words = [*names, host.driver and f"driver {host.driver}", *ports, "container" if host.container else None]
+    return ", ".join(filter(None, words)) or "not seen"
 
 
 def _agree(results: Sequence[Result]) -> bool:

@@ -53,6 +53,7 @@ def _environment(kind: str) -> jinja2.Environment:
         duration=_wording.duration,
         figure=_wording.figure,
         hours=_hours,
+        size=_wording.size,
         some=_wording.some,
         status=lambda status: _STATUS_WORDS.get(status, str(status)),
         utc=lambda moment: f"{moment:%Y-%m-%d %H:%M} UTC",

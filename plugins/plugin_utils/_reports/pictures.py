@@ -1,61 +1,132 @@
-"""The data behind the report's pictures. A large fleet is drawn as a range, with its suspects picked out."""
+"""The data behind the report's charts. A fleet of any size is drawn as a range, with its suspects picked out."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
 
-from .._checks import nvlink
-from .._checks.results import Status, worst
-from .._evidence.run import Host
-from .._measurements import inspection, transfers
+from ...module_utils._parsers.telemetry import Sample
+from .._checks.results import Part, Status
+from .._measurements import burn, collectives, inspection, ports, rails
 from .._measurements.case import Case, available, optional
-from . import model
+from .._measurements.collectives import Session
+from .._measurements.inspection import Gpu
+from .._verdict.judgement import Judgement
+from .._wording import count, figure
+from .model import Chart, Series
 
-_MOST_MATRICES = 4
-_TROUBLE = (Status.FAIL, Status.WARN, Status.WAIVED)
-
-
-def charts(case: Case, report: model.Report) -> list[model.Chart]:
-    return []
-
-
-def grids(case: Case, report: model.Report) -> list[model.Grid]:
-    return [*_pair_matrices(case, report)]
-
-
-def _pair_matrices(case: Case, report: model.Report) -> Iterator[model.Grid]:
-    """Of the hosts with a finding; or else of the one that holds the fleet's slowest pair."""
-    hosts = {host.name: host for host in case.hosts}
-    results = sorted(
-        (result for result in _results(report, "nvlink.bandwidth") if result.value is not None),
-        key=lambda result: result.value or 0,
-    )
-    troubled = [result for result in results if result.status in _TROUBLE]
-    names = dict.fromkeys(report.host_of(result.where) for result in troubled or results[:1])
-    for name in [name for name in names if name in hosts][:_MOST_MATRICES]:
-        why = "" if troubled or len(hosts) == 1 else " This host has the fleet's slowest pair."
-        yield _pair_matrix(hosts[name], {result.where: result.status for result in troubled}, why)
+TROUBLE = (Status.FAIL, Status.WARN, Status.WAIVED)
+_MOST_SUSPECTS = 4
+_MOST_MOMENTS = 150
+#: The healthy curves are of eight GPUs.
+_FULL_HOST = 8
+Line = Mapping[float, float]
 
 
-def _pair_matrix(host: Host, blamed: dict[str, Status], why: str) -> model.Grid:
-    gpus, pairs = inspection.gpus(host), optional(nvlink.linked_pairs, host) or []
-    rates = {ends: max(found.values) for ends, found in available(lambda ends: transfers.peer_gb_s(*ends), pairs)}
-
-    def cell(source: inspection.Gpu, target: inspection.Gpu) -> model.Cell | None:
-        if (source, target) not in pairs:
-            return None
-        ends = [f"{host.name}/gpu{index}" for index in sorted((source.index, target.index))]
-        rate = rates.get((source, target))
-        statuses = [blamed.get(where, Status.PASS) for where in (host.name, *ends, "<->".join(ends))]
-        return model.Cell(value=rate, status=Status.UNKNOWN if rate is None else worst(statuses))
-
-    return model.Grid(
-        title=f"Copies between the GPUs of {host.name}",
-        note=f"GB/s, from the row's GPU to the column's.{why}",
-        columns=[f"gpu{gpu.index}" for gpu in gpus],
-        rows={f"gpu{source.index}": [cell(source, target) for target in gpus] for source in gpus},
-    )
+def charts(judgement: Judgement) -> list[Chart]:
+    found = [_in_a_host(judgement), *_across_hosts(judgement), *_burn(judgement)]
+    return [chart for chart in found if any(series.role != "reference" for series in chart.series)]
 
 
-def _results(report: model.Report, check_id: str) -> list[model.Result]:
-    return next((check.results for check in report.checks if check.id == check_id), [])
+def _in_a_host(judgement: Judgement) -> Chart:
+    case = judgement.case
+    firsts = (session for host in case.hosts for session in collectives.in_host(case, host)[:1])
+    lines = {session.hosts[0].name: line for session, line in available(_sweep(collectives.DEFAULT), firsts)}
+    series = _summarised(lines, "host", [part.host for part in _suspects(judgement, "nccl.intra_node")])
+    builds = {(gpus[0].kind, len(gpus)): gpus[0].model for _, gpus in available(inspection.gpus, case.hosts) if gpus}
+    for (_, gpus), card in builds.items():
+        if len(builds) == 1 and gpus == _FULL_HOST and card and card.curve:
+            points = [(float(mib << 20), gb_s) for mib, gb_s in sorted(card.curve.items())]
+            series.append(Series(name="healthy, as published", role="reference", points=points))
+    note = "Bus bandwidth by message size, with NCCL's own choice of algorithm."
+    return Chart(title="All-reduce in a host", note=note, x_unit="B", y_unit="GB/s", series=series)
+
+
+def _across_hosts(judgement: Judgement) -> Iterator[Chart]:
+    case = judgement.case
+    blamed = {part.host for part in _suspects(judgement, "nccl.inter_node", "nccl.transport", "rdma.bandwidth")}
+    for stem, title, noun in ((rails.PAIRS, "between two hosts", "pair"), (rails.WHOLE, "over the fleet", "sweep")):
+        found = dict(available(_sweep(collectives.RING), collectives.across(case, stem)))
+        names = {session: _team(session) for session in found}
+        suspects = [names[session] for session in found if any(host.name in blamed for host in session.hosts)]
+        series = _summarised({names[session]: line for session, line in found.items()}, noun, suspects)
+        if series and (carried := _line_rate(case)):
+            ends = [series[0].points[0][0], series[0].points[-1][0]]
+            name = f"a host's ports at line rate, {figure(carried)}"
+            series.append(Series(name=name, role="reference", points=[(size, carried) for size in ends]))
+        note = "Bus bandwidth by message size, in a forced ring, which measures the wire."
+        yield Chart(title=f"All-reduce {title}", note=note, x_unit="B", y_unit="GB/s", series=series)
+
+
+def _sweep(name: str) -> Callable[[Session], Line]:
+    return lambda session: {row.size: row.busbw for row in collectives.curve(session, name).rows}
+
+
+def _team(session: Session) -> str:
+    hosts = session.hosts
+    return " + ".join(host.name for host in hosts) if len(hosts) == 2 else count(len(hosts), "host")
+
+
+def _line_rate(case: Case) -> float:
+    """In GB/s, of the usual host."""
+    found = available(lambda host: ports.compute_ports(case, host), case.hosts)
+    return statistics.median_high([sum(port.rate_gbit_s or 0 for port in each) / 8 for _, each in found] or [0])
+
+
+def _burn(judgement: Judgement) -> Iterator[Chart]:
+    burns = dict(available(burn.finished, inspection.fleet_gpus(judgement.case)))
+    names = {gpu: str(Part(gpu.host.name, gpu.index)) for gpu in burns}
+    length = max((len(found.tflops) for found in burns.values()), default=0)
+    every = length // _MOST_MOMENTS + 1
+
+    def timeline(gpu: Gpu) -> dict[float, Sample]:
+        began = burns[gpu].started
+        moments = ((round(sample.time - began), sample) for sample in optional(burn.timeline, gpu) or [])
+        return {second: sample for second, sample in moments if second >= 0 and second % every == 0}
+
+    def chart(title: str, unit: str, note: str, lines: Mapping[Gpu, Line], *checks: str) -> Chart:
+        suspects = list(map(str, _suspects(judgement, "gpu.burn", *checks)))
+        series = _summarised({names[gpu]: line for gpu, line in lines.items()}, "GPU", suspects)
+        return Chart(title=title, note=note, x_unit="s", y_unit=unit, series=series)
+
+    samples = {gpu: timeline(gpu) for gpu in burns}
+    rates: dict[Gpu, Line] = {
+        gpu: dict(zip(range(1, length + 1, every), it.tflops[::every], strict=False)) for gpu, it in burns.items()
+    }
+    celsius = {gpu: {at: it.celsius for at, it in found.items() if it.celsius} for gpu, found in samples.items()}
+    watts = {gpu: {at: it.watts for at, it in found.items() if it.watts} for gpu, found in samples.items()}
+    settling = "It settles as the power cap takes hold."
+    yield chart("Throughput in the burn", "TFLOPS", settling, rates, "gpu.matmul", "gpu.stragglers")
+    cooling = "Through the burn, and while cooling after it."
+    yield chart("Temperature", "°C", cooling, celsius, "gpu.temperature", "gpu.cooldown")
+    yield chart("Power", "W", "A healthy GPU burns at its power limit.", watts, "gpu.power_limit")
+
+
+def _suspects(judgement: Judgement, *checks: str) -> list[Part]:
+    """Those that failed come first."""
+    results = [result for ruling in judgement.rulings if ruling.check.id in checks for result in ruling.results]
+    ranked = (result for status in TROUBLE for result in results if result.status is status)
+    return list(dict.fromkeys(part for result in ranked for part in result.where.parts))
+
+
+def _summarised(lines: Mapping[str, Line], noun: str, suspects: Collection[str]) -> list[Series]:
+    """A few suspects get lines of their own, and the range is of the rest. If all are suspects, none stands out."""
+    lines = {name: line for name, line in lines.items() if line}
+    apart = [name for name in dict.fromkeys(suspects) if name in lines]
+    apart = apart[:_MOST_SUSPECTS] if len(apart) < len(lines) or len(lines) <= _MOST_SUSPECTS else []
+    rest = [name for name in lines if name not in apart]
+    columns = defaultdict(list)
+    for name in rest:
+        for x, y in lines[name].items():
+            columns[x].append(y)
+
+    def across(pick: Callable[[list[float]], float]) -> list[tuple[float, float]]:
+        return [(x, round(pick(columns[x]), 3)) for x in sorted(columns)]
+
+    label = rest[0] if len(rest) == 1 else f"median of {count(len(rest), noun)}"
+    series = [Series(name=label, role="typical", points=across(statistics.median))] if rest else []
+    if len(rest) > 1:
+        series += [Series(name="lowest", role="low", points=across(min))]
+        series += [Series(name="highest", role="high", points=across(max))]
+    return series + [Series(name=name, role="suspect", points=sorted(lines[name].items())) for name in apart]

@@ -72,8 +72,8 @@ def _use_over_time(gpus: list[Activity], window: float) -> model.Chart:
     points = [
         (window * (slot + 0.5) / activity.SLOTS, round(100 * busy / seen, 1)) for slot, busy, seen in slots if seen
     ]
-    series = model.Series(name="the GPUs that were seen", role="typical", points=points)
-    return model.Chart(title="GPUs at work", note="", x_unit="s", y_unit="%", series=[series])
+    series = model.Series(name="working, or working but slowed", role="typical", points=points)
+    return model.Chart(title="GPUs at work", note="Of those that were seen.", x_unit="s", y_unit="%", series=[series])
 
 
 def _cost(prices: Prices | None, watch: model.Watch) -> model.WatchCost | None:
