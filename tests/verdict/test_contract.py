@@ -22,9 +22,9 @@ def slow_copy(report):
     return next(result for result in results(report, "gpu.host_transfer") if result.where == "node2/gpu3")
 
 
-def test_a_low_figure_is_measured_twice_and_the_reference_is_named(against):
+def test_a_low_figure_is_measured_again_and_by_another_method_and_the_reference_is_named(against):
     result = slow_copy(against("{}"))
-    assert (result.status, len(result.readings), result.source) == ("fail", 2, "50% of PCIe 5 x16")
+    assert (result.status, len(result.readings), result.source) == ("fail", 3, "50% of PCIe 5 x16")
     assert len(result.evidence) >= 2
 
 

@@ -86,7 +86,7 @@ def _without_messages(text: str, hosts: set[str]) -> Iterator[str]:
     """Take NCCL's messages out with their line ends, which joins the rows that they split."""
     pending = ""
     for line in text.split("\n"):
-        message = _MESSAGE.search(line)
+        message = _MESSAGE.search(line) if "NCCL " in line else None
         if message:
             pending = (pending + _before_host(line[: message.start()], hosts))[-1000:]
         elif line.strip():
@@ -115,7 +115,7 @@ def _row(line: str, *, counted: bool) -> Row | None:
         return None
     halves = [cells[:4], cells[len(cells) // 2 :][:4]]
     checks = [half[3] for half in halves if half[3] != "N/A"]
-    if not all(_NUMBER.fullmatch(cell) for cell in (*halves[0][:3], *halves[1][:3], *checks)):
+    if not all(map(_NUMBER.fullmatch, (*halves[0][:3], *halves[1][:3], *checks))):
         return None
     return Row(
         size=int(match.group(1)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,10 +33,10 @@ def parse(text: str) -> dict[int, Links]:
     gpus: dict[int, Links] = {}
     links = None
     for line in map(str.strip, text.splitlines()):
-        gpu = _GPU.match(line)
+        gpu = _GPU.match(line) if line.startswith("GPU") else None
         if gpu:
             links = gpus.setdefault(int(gpu.group(1)), Links())
-        elif links is not None:
+        elif links is not None and line:
             _read(line, links)
     if not gpus and text.strip() and "nvlink" not in text.lower():
         raise ParseError("this is not the output of nvidia-smi nvlink")
@@ -43,17 +44,23 @@ def parse(text: str) -> dict[int, Links]:
 
 
 def _read(line: str, links: Links) -> None:
-    counter, rate = _COUNTER.match(line), _RATE.match(line)
+    counter = _error_counter(line)
     if counter:
-        name = counter.group(1)
-        if _ERROR.search(name) and not _ROUTINE.search(name):
-            links.errors[name] = links.errors.get(name, 0) + int(counter.group(2))
-    elif rate:
+        links.errors[counter[0]] = links.errors.get(counter[0], 0) + counter[1]
+    elif rate := _RATE.match(line):
         links.rates_gb_s.append(float(rate.group(1)))
     elif _INACTIVE.match(line):
         links.inactive += 1
     elif "all links are inactive" in line.lower():
         links.all_inactive = True
+
+
+@functools.lru_cache(maxsize=1024)  # every sound GPU prints the same lines
+def _error_counter(line: str) -> tuple[str, int] | None:
+    counter = _COUNTER.match(line)
+    if counter and _ERROR.search(counter.group(1)) and not _ROUTINE.search(counter.group(1)):
+        return counter.group(1), int(counter.group(2))
+    return None
 
 
 def summary(text: str) -> dict[str, Any]:

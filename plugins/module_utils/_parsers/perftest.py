@@ -14,8 +14,7 @@ _BANDWIDTH_HEADER = re.compile(r"BW average\[(Gb/sec|MB/sec|MiB/sec)\]")
 _ROW = re.compile(r"([1-9]\d{0,11})\s+\d{1,15}((?:\s+\d{1,15}\.\d{1,15}){2,20})")
 _ERROR = re.compile(
     r"couldn't|unable to|failed (?:to|status)|did not detect|completion with error|state is down|not found"
-    r"|unrecognized option|invalid command|exited with error|error while loading|not supported",
-    re.IGNORECASE,
+    r"|unrecognized option|invalid command|exited with error|error while loading|not supported"
 )
 _MTU = re.compile(r"Mtu\s{1,40}: (\d{1,5})")
 _LINK = re.compile(r"Link type\s{1,40}: (\w{1,20})")
@@ -53,7 +52,7 @@ def parse(text: str) -> Report:
     for line in (line.strip()[:500] for line in text.splitlines()):
         if line.startswith("#bytes"):
             header = line
-        elif _ERROR.search(line):
+        elif _ERROR.search(line.lower()):
             errors.append(line[:200])
         else:
             rows.append(_row(line, header))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import re
-from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import datetime
+from itertools import repeat
+from typing import Iterator, NamedTuple, Sequence
 
 from .text import ParseError, integer, number
 
@@ -17,8 +19,7 @@ _SLOWDOWNS = {
 }
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
     """What the GPU did not report is None. `busy` is the percentage of the time in which a kernel ran."""
 
     time: float
@@ -32,61 +33,64 @@ class Sample:
     busy: float | None = None
 
 
-@dataclass(frozen=True)
-class Process:
-    time: float
+class Process(NamedTuple):
     uuid: str
     pid: int | None
     name: str
 
 
 def parse(text: str) -> list[Sample]:
-    return [
-        Sample(
-            time=time,
-            uuid=row.get("uuid", ""),
-            celsius=number(row.get("temperature.gpu")),
-            memory_celsius=number(row.get("temperature.memory")),
-            watts=number(row.get("power.draw")),
-            megahertz=number(row.get("clocks.current.sm")),
-            used_mib=number(row.get("memory.used")),
-            slowdowns=_slowdowns(row.get("clocks_event_reasons.active") or row.get("clocks_throttle_reasons.active")),
-            busy=number(row.get("utilization.gpu")),
-        )
-        for time, row in _rows(text)
-    ]
+    table = _columns(text)
+    absent = [""] * len(table["timestamp"])
+
+    def numbers(title: str) -> Iterator[float | None]:
+        return map(number, table.get(title, absent))
+
+    reasons = table.get("clocks_event_reasons.active") or table.get("clocks_throttle_reasons.active", absent)
+    rows = zip(
+        map(_time, table["timestamp"]),
+        map(str.strip, table.get("uuid", absent)),
+        *map(numbers, ("temperature.gpu", "temperature.memory", "power.draw", "clocks.current.sm", "memory.used")),
+        map(_slowdowns, reasons),
+        numbers("utilization.gpu"),
+    )
+    return [Sample._make(row) for row in rows if row[0] is not None]
 
 
 def processes(text: str) -> list[Process]:
+    """Each one once, in the order in which they were first seen."""
+    table = _columns(text)
+    rows = zip(table["timestamp"], *(table.get(title, repeat("")) for title in ("gpu_uuid", "pid", "process_name")))
+    seen = {row[1:]: row[0] for row in rows}
     return [
-        Process(time, row.get("gpu_uuid", ""), integer(row.get("pid")), row.get("process_name", ""))
-        for time, row in _rows(text)
+        Process(uuid.strip(), integer(pid), name.strip())
+        for (uuid, pid, name), at in seen.items()
+        if _time(at) is not None
     ]
 
 
-def _rows(text: str) -> list[tuple[float, dict[str, str]]]:
-    """The text after the last newline is left out: the sampler is ended in mid-line as often as not."""
+def _columns(text: str) -> dict[str, Sequence[str]]:
+    """By column, since this is most of what judging reads.
+
+    The text after the last newline is left out: the sampler is ended in mid-line as often as not.
+    """
     header = re.search(r"^timestamp,.*", text, re.MULTILINE)
     if not header:
         raise ParseError("no header from nvidia-smi's query")
-    columns = [title.partition("[")[0].strip() for title in header.group().split(",")]
-    rows = []
-    for line in text[header.end() :].split("\n")[:-1]:
-        cells = [cell.strip() for cell in line.split(",", len(columns) - 1)]
-        time = _time(cells[0])
-        if time is not None and len(cells) == len(columns):
-            rows.append((time, dict(zip(columns, cells))))
-    return rows
+    titles = [title.partition("[")[0].strip() for title in header.group().split(",")]
+    rows = (line.split(",", len(titles) - 1) for line in text[header.end() :].split("\n")[:-1])
+    return {"timestamp": (), **dict(zip(titles, zip(*(row for row in rows if len(row) == len(titles)))))}
 
 
 def _time(cell: str) -> float | None:
     try:
-        return datetime.fromisoformat(cell.replace("/", "-")).replace(tzinfo=timezone.utc).timestamp()
+        return datetime.fromisoformat(f"{cell.strip().replace('/', '-')}+00:00").timestamp()
     except ValueError:
         return None
 
 
-def _slowdowns(cell: str | None) -> tuple[str, ...] | None:
-    if not cell or not re.fullmatch(r"0x[0-9A-Fa-f]{1,16}", cell):
+@functools.lru_cache(maxsize=64)
+def _slowdowns(cell: str) -> tuple[str, ...] | None:
+    if not re.fullmatch(r"\s*0x[0-9A-Fa-f]{1,16}\s*", cell):
         return None
     return tuple(name for bit, name in _SLOWDOWNS.items() if int(cell, 16) & bit)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import json
-import math
 import re
 from typing import Any
 
@@ -20,6 +21,7 @@ def without_ansi(text: str) -> str:
     return _ANSI.sub("", text)
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def number(text: str | None) -> float | None:
     """The number that `81559 MiB` or `16x` starts with. `N/A` and its kin are None, never zero."""
     match = _LEADING_NUMBER.match(text or "")
@@ -33,9 +35,9 @@ def integer(text: str | None) -> int | None:
 
 def finite(value: object) -> float:
     """A JSON value that has to be a real number."""
-    if isinstance(value, bool) or not isinstance(value, (int, float)) or abs(value) > 1e300 or math.isnan(value):
-        raise ParseError(f"expected a number, not {value!r:.40}")
-    return float(value)
+    if (type(value) is float or type(value) is int) and -1e300 <= value <= 1e300:
+        return float(value)
+    raise ParseError(f"expected a number, not {value!r:.40}")
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
@@ -63,13 +65,15 @@ def json_object(text: str) -> dict[str, Any]:
 
 def events(text: str) -> list[dict[str, Any]]:
     """A workload's output: one JSON object on each line, named by its `event`. Other lines are a library's noise."""
+    lines = [line for line in text.splitlines() if line.startswith('{"event"')]
+    with contextlib.suppress(ValueError, RecursionError):
+        found: list[dict[str, Any]] = json.loads(f"[{','.join(lines)}]")  # several times faster than one by one
+        if len(found) == len(lines) and all(isinstance(event, dict) for event in found):
+            return found
     found = []
-    for line in text.splitlines():
-        if line.startswith('{"event"'):
-            try:
-                found.append(json_object(line))
-            except ParseError:  # the line that was being written when the workload died
-                continue
+    for line in lines:
+        with contextlib.suppress(ParseError):  # the line that was being written when the workload died
+            found.append(json_object(line))
     return found
 
 

@@ -78,7 +78,7 @@ def facts(captures: Mapping[str, Capture]) -> dict[str, Any]:
     return {
         "gpus": {device: dataclasses.asdict(found) for device, found in gpus.items()},
         "problems": problems,
-        "telemetry": list(map(dataclasses.asdict, telemetry.parse(sampled))) if "timestamp," in sampled else [],
+        "telemetry": [each._asdict() for each in telemetry.parse(sampled)] if "timestamp," in sampled else [],
         "dcgm": dataclasses.asdict(dcgm_diag.parse(diagnosed)) if "{" in diagnosed else None,
     }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from typing import Any, Mapping
 
@@ -37,4 +36,4 @@ def facts(captures: Mapping[str, Capture]) -> dict[str, Any]:
     samples = [sample for each in outputs if "timestamp," in each.stdout for sample in telemetry.parse(each.stdout)]
     if not samples:
         raise Refused(f"no sample was taken: {outputs[0].problem}.")
-    return {"samples": list(map(dataclasses.asdict, samples))}
+    return {"samples": [sample._asdict() for sample in samples]}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -56,11 +57,15 @@ Place = Where | Part | Host | Gpu
 def at(place: Place) -> Where:
     if isinstance(place, Where):
         return place
-    if isinstance(place, Host):
-        place = Part(place.name)
-    elif isinstance(place, Gpu):
-        place = Part(place.host.name, gpu=place.index)
-    return Where(str(place), (place,))
+    if isinstance(place, Gpu):
+        return _in_host(place.host.name, place.index)
+    return _in_host(place.name) if isinstance(place, Host) else _in_host(place.host, place.gpu, place.device)
+
+
+@functools.cache
+def _in_host(host: str, gpu: int | None = None, device: str | None = None) -> Where:
+    part = Part(host, gpu, device)
+    return Where(str(part), (part,))
 
 
 def device(host: Host, name: str) -> Where:

@@ -117,7 +117,8 @@ class Step:
 
     def _read(self, file: str) -> str:
         try:
-            content = (self.folder / file).read_bytes()
+            with open(f"{self.folder}/{file}", "rb", buffering=0) as stream:
+                content = stream.read()
         except OSError as error:
             raise Missing(f"the evidence file {self.name}/{file} cannot be read: {error.strerror}") from None
         if file not in self.digests:

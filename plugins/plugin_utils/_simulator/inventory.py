@@ -37,10 +37,8 @@ def host_variables(spec: Spec, state: Path) -> dict[str, dict[str, Any]]:
 
 def _python(state: Path, host: str) -> Path:
     """A script for each host, because Ansible takes the interpreter as one word."""
-    script, command = (
-        state / f"python-{host}",
-        shlex.join([sys.executable, "-m", interpreter.__name__, str(state), host]),
-    )
+    script = state / f"python-{host}"
+    command = shlex.join([sys.executable, "-m", interpreter.__name__, str(state), host])
     search_path = shlex.quote(str(_collection.SEARCH_PATH))
     script.write_text(f'#!/bin/sh\nPYTHONPATH={search_path}${{PYTHONPATH:+:$PYTHONPATH}} exec {command} "$@"\n')
     script.chmod(0o700)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,7 @@ def read_sla(path: Path) -> tuple[bytes, Sla]:
 
 def open_case(folder: Path, sla: Path | None = None) -> Case:
     """With the run's own SLA, unless another is given."""
+    gc.set_threshold(1_000_000)  # all that is measured stays in use, so looking for garbage was a third of the time
     run = Run(folder)
     chosen = sla or run.sla_file
     return Case(run, read_sla(chosen)[1] if chosen else None)
