@@ -5,8 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from ..plugin_utils._checks import registry
 from ..plugin_utils._flow.actions import Action
 from ..plugin_utils._flow.schedule import schedule
+from ..plugin_utils._gpus.catalogue import catalogue
+
+# Ansible loads an action before it forks a worker for each task, so what is read here is read only once.
+registry.rules()
+catalogue()
 
 
 class ActionModule(Action):

@@ -73,7 +73,7 @@ def test_the_rest_is_a_gap_with_a_cause_and_a_cure(found, qualify, tmp_path):
 
     (host,) = Run(done.folder).hosts
     assert [installation.role for installation in software.installations(host)] == ["fio"]
-    with pytest.raises(Missing, match="fio could not be installed: (a download failed|.* host can reach)") as gap:
+    with pytest.raises(Missing, match=r"fio could not be installed: (a download failed|.* host can reach)") as gap:
         software.tool(host, "fio")
     storage = {check["status"] for check in done.report["checks"] if check["id"].startswith("storage.")}
     assert "unknown" in storage

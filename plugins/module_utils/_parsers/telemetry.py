@@ -61,12 +61,9 @@ def processes(text: str) -> list[Process]:
     """Each one once, in the order in which they were first seen."""
     table = _columns(text)
     rows = zip(table["timestamp"], *(table.get(title, repeat("")) for title in ("gpu_uuid", "pid", "process_name")))
-    seen = {row[1:]: row[0] for row in rows}
-    return [
-        Process(uuid.strip(), integer(pid), name.strip())
-        for (uuid, pid, name), at in seen.items()
-        if _time(at) is not None
-    ]
+    last_seen = {row[1:]: row[0] for row in rows}
+    sound = (process for process, at in last_seen.items() if _time(at) is not None)
+    return [Process(uuid.strip(), integer(pid), name.strip()) for uuid, pid, name in sound]
 
 
 def _columns(text: str) -> dict[str, Sequence[str]]:

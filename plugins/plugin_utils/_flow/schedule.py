@@ -9,17 +9,22 @@ from pathlib import Path
 
 from .._evidence.step import Record, store
 from .._measurements.case import Case
-from .._planning.rounds import Round, plan
+from .._planning import compute, fabric, storage, training, transfer, watch
+from .._planning.rounds import Round
 from .._verdict.judgement import open_case
 
+_PLANNERS = {
+    module.__name__.rpartition(".")[2]: module for module in (transfer, compute, fabric, storage, training, watch)
+}
 _LOOK_BEFORE_LOAD_SECONDS = 2.0
 
 
 def schedule(folder: Path, stage: str, *, forks: int) -> tuple[Round, float] | None:
     """The round, now on record as `planned` steps, and how many seconds from now it starts."""
     case = open_case(folder)
-    chosen = plan(stage, case)
-    if chosen is None:
+    wanted = stage in (["watch"] if case.run.scope.watching else case.settings.stages)
+    chosen = _PLANNERS[stage].plan(case) if wanted else None
+    if chosen is None or not chosen.options:
         return None
     if any(chosen.step in host.steps for host in chosen.options):
         raise RuntimeError(f"the {stage} planner asked for {chosen.step} twice")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -30,14 +29,6 @@ class Round:
     seconds: float
     allowed: float
     together: bool = True
-
-
-def plan(stage: str, case: Case) -> Round | None:
-    """The stage's next round, or None once it is done."""
-    if stage not in (["watch"] if case.run.scope.watching else case.settings.stages):
-        return None
-    chosen: Round | None = importlib.import_module(f"{__name__.rpartition('.')[0]}.{stage}").plan(case)
-    return chosen if chosen and chosen.options else None
 
 
 def has_run(case: Case, step: str) -> bool:

@@ -40,6 +40,11 @@ def _python(state: Path, host: str) -> Path:
     script = state / f"python-{host}"
     command = shlex.join([sys.executable, "-m", interpreter.__name__, str(state), host])
     search_path = shlex.quote(str(_collection.SEARCH_PATH))
-    script.write_text(f'#!/bin/sh\nPYTHONPATH={search_path}${{PYTHONPATH:+:$PYTHONPATH}} exec {command} "$@"\n')
+    script.write_text(
+        "#!/bin/sh\n"
+        f'export PYTHONPATH={search_path}"${{PYTHONPATH:+:$PYTHONPATH}}"\n'
+        "unset PYTHONDONTWRITEBYTECODE\n"  # or each of a run's hundred calls would compile the simulator afresh
+        f'exec {command} "$@"\n'
+    )
     script.chmod(0o700)
     return script
