@@ -84,6 +84,7 @@ def probe(
         # fio would first write whatever it is asked to read and does not find, with no limit on the time.
         for test in ("read", "iops", "latency") if size else ():
             runner.run(test, size=size, seconds=seconds)
+            marker.look(after=0)  # for hosts that started late, and file systems that are slow to show a new file
 
 
 def report(capture: Capture) -> fio_report.Report | None:
@@ -200,7 +201,8 @@ class _Marker:
         self._looks.append(self._now())
         for file in self._door.machine.glob(f"{glob.escape(self._stem)}-*.marker"):
             number = file[len(self._stem) + 1 : -len(".marker")]
-            if number.isdecimal() and self._door.peek(file) == self._content(int(number)):
+            unseen = number.isdecimal() and int(number) not in self._seen
+            if unseen and self._door.peek(file) == self._content(int(number)):
                 self._seen.add(int(number))
 
     def __exit__(self, *_: object) -> None:

@@ -49,6 +49,7 @@ class Settings(BaseModel):
     training_command: str | None = None
     training_command_seconds: Seconds = 600
     storage_seconds: Seconds = 10
+    storage_gib: int = Field(default=32, ge=1)
     watch_seconds: Seconds = 3600
     dcgm: bool = False
     pairing_seconds: float = Field(default=0, ge=0)

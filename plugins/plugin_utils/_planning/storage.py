@@ -16,7 +16,7 @@ from .._measurements.storage import ALONE, RETEST, TOGETHER, WITNESS, Volume
 from .rounds import Round, has_run
 
 #: A disk that nobody ordered is measured for information, which needs less of it.
-_UNORDERED_BYTES = 8 << 30
+_UNORDERED_GIB = 8
 
 
 def plan(case: Case) -> Round | None:
@@ -63,7 +63,8 @@ def _options(case: Case, host: Host) -> dict[str, Any]:
     return {
         "name": case.run.scope.id,
         "seconds": math.ceil(case.settings.storage_seconds),
-        **({"path": path} if path else {"max_bytes": _UNORDERED_BYTES}),
+        "max_bytes": (case.settings.storage_gib if path else min(case.settings.storage_gib, _UNORDERED_GIB)) << 30,
+        **({"path": path} if path else {}),
         **({"fio": fio.path} if fio else {}),
     }
 

@@ -15,6 +15,7 @@ from .._measurements import network, own_job, rails, software, training, workloa
 from .._measurements.case import Case, available, optional
 from .._measurements.inspection import Gpu
 from .._measurements.training import FIRST, RETEST, TEAM_RETEST
+from .._wording import duration
 from .rounds import Round, gpus_to_retest, has_run, to_retest
 
 #: Enough to put the network in the step, and few enough that one bad host spoils little.
@@ -72,7 +73,8 @@ def _own_job(case: Case) -> Round:
     for rank, host in enumerate(job if len(job) > 1 else []):
         leader = {"address": network.attachment(case, job[0]).address, "port": case.settings.fabric_port}
         options[host] |= {**leader, "node_rank": rank, "nodes": len(job)}
-    return Round(own_job.STEP, "your own command", "training_command", options, seconds, seconds + 30)
+    title = f"your own command, for at most {duration(seconds)}"
+    return Round(own_job.STEP, title, "training_command", options, seconds=0, allowed=seconds + 30)
 
 
 def _sound(case: Case, hosts: Sequence[Host]) -> list[Host]:
