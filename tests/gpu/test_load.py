@@ -1,12 +1,16 @@
 import json
 import re
+import statistics
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from ansible_collections.gpuqual.cluster.plugins.module_utils._parsers.transfer import parse
+from ansible_collections.gpuqual.cluster.plugins.modules import host_copy, transfer
 
 from tests.load import sabotage
+from tests.load.services import serve, train_on_two_hosts
 
 pytestmark = pytest.mark.gpu
 
@@ -84,3 +88,37 @@ def test_one_flipped_bit_fails_memory_integrity_and_another_the_burn(qualify, tm
     assert done.failed == {"gpu.memory_integrity", "gpu.burn", "fleet.fit"}
     assert first(done, "gpu.memory_integrity")["message"].startswith("1 wrong word ")
     assert first(done, "gpu.burn")["message"].startswith("1 of ")
+
+
+@pytest.fixture
+def gpu():
+    return subprocess.check_output(["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], text=True).split()[0]
+
+
+def test_the_step_runs_under_nccl_as_two_hosts_on_one_gpu(gpu):
+    for result in train_on_two_hosts([gpu], [gpu], width=1024):
+        assert result["state"] == "ok", result["msg"]
+        team = result["ansible_facts"]["gpuqual_training"]["gpus"][gpu]["teams"]["fleet"]
+        print(team)
+        assert team["ranks"] == 2
+        assert 0 < team["step"]["exchange_seconds"][0] < team["step"]["seconds"][0]
+        assert 0.3 < team["step"]["loss"] < 3
+
+
+def test_a_rank_that_nccl_would_wait_for_is_missed_at_once(gpu, tmp_path):
+    env = sabotage.environment(tmp_path, sabotage.killed_at("all_reduce", rank=1))
+    survivor, victim = train_on_two_hosts([gpu], [gpu], width=1024, env=env, patience=60)
+    later = survivor["captures"][-1]["ended"] - victim["captures"][-1]["ended"]
+    print(f"{survivor['msg']}, {later:.2f} s later")
+    assert "exited with status -9" in victim["msg"]
+    assert "gave up on the fleet's step" in survivor["msg"]
+    assert later < 30
+
+
+def test_the_second_method_agrees_with_the_first_on_copies_with_the_host(gpu):
+    ours = serve(transfer, gpus=[gpu], pairs=[])["captures"][-1]["stdout"]
+    second = serve(host_copy, gpus=[gpu], python=sys.executable)["ansible_facts"]["gpuqual_host_copy"]["gpus"][gpu]
+    rates = {path: statistics.median(trials) for path, trials in parse(ours).devices[gpu].copies.items()}
+    print(rates, second)
+    for path in ("to_gpu", "from_gpu"):
+        assert second[path] == pytest.approx(rates[path], rel=0.25)

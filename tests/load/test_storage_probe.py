@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from ansible_collections.gpuqual.cluster.plugins.modules import storage
 
+from tests.load.services import serve
+
 needs_fio = pytest.mark.skipif(not shutil.which("fio"), reason="fio is not installed")
 SMALL = {"seconds": 1, "max_bytes": 32 << 20}
 
@@ -27,7 +29,7 @@ def wrapped_fio(tmp_path, script):
 
 
 @needs_fio
-def test_all_four_figures_are_measured_within_the_size(serve, folder):
+def test_all_four_figures_are_measured_within_the_size(folder):
     result = serve(storage, path=str(folder), **SMALL)
     facts = result["ansible_facts"]["gpuqual_storage"]
     assert all(facts[key] > 0 for key in ("write_bytes_s", "read_bytes_s", "iops", "latency_p99_s"))
@@ -36,19 +38,19 @@ def test_all_four_figures_are_measured_within_the_size(serve, folder):
 
 
 @needs_fio
-def test_without_libaio_and_direct_io_it_falls_back_and_says_so(serve, folder, tmp_path):
+def test_without_libaio_and_direct_io_it_falls_back_and_says_so(folder, tmp_path):
     fio = wrapped_fio(tmp_path, 'case "$*" in *=libaio* | *direct=1*) echo "fio: not here"; exit 1;; esac')
     facts = serve(storage, path=str(folder), fio=fio, **SMALL)["ansible_facts"]["gpuqual_storage"]
     assert (facts["engine"], facts["direct"]) == ("psync", False)
 
 
 @needs_fio
-def test_files_are_removed_when_fio_dies(serve, folder, tmp_path):
+def test_files_are_removed_when_fio_dies(folder, tmp_path):
     fio = wrapped_fio(tmp_path, 'case "$*" in *name=write*) fio "$@" >/dev/null; kill -9 $$;; esac')
     assert "exited with status -9" in serve(storage, path=str(folder), fio=fio, **SMALL)["msg"]
 
 
-def test_a_missing_fio_is_explained(serve, folder):
+def test_a_missing_fio_is_explained(folder):
     assert "was not found" in serve(storage, path=str(folder), fio="/no/fio", **SMALL)["msg"]
 
 
@@ -63,12 +65,12 @@ def test_a_missing_fio_is_explained(serve, folder):
         ({"hosts": 10**12}, "is full"),
     ],
 )
-def test_what_cannot_be_measured_is_refused_with_the_cause(serve, folder, options, cause):
+def test_what_cannot_be_measured_is_refused_with_the_cause(folder, options, cause):
     assert cause in serve(storage, **{"path": str(folder), **SMALL, **options})["msg"]
 
 
 @needs_fio
-def test_hosts_that_share_a_folder_read_each_others_markers(serve, folder):
+def test_hosts_that_share_a_folder_read_each_others_markers(folder):
     def host(position):
         result = serve(storage, path=str(folder), hosts=2, position=position, name="run", **SMALL)
         return result["ansible_facts"]["gpuqual_storage"]["markers_seen"]

@@ -1,6 +1,8 @@
 import pytest
 from ansible_collections.gpuqual.cluster.plugins.modules import training_command
 
+from tests.load.services import serve
+
 
 @pytest.mark.parametrize(
     ("command", "figure", "unit"),
@@ -11,7 +13,7 @@ from ansible_collections.gpuqual.cluster.plugins.modules import training_command
         ("echo gpuqual figure: $PET_NNODES$NODE_RANK >&2", 41, ""),
     ],
 )
-def test_the_last_figure_printed_is_read(serve, command, figure, unit):
+def test_the_last_figure_printed_is_read(command, figure, unit):
     facts = serve(training_command, command=command, nodes=4, node_rank=1)["ansible_facts"]["gpuqual_training_command"]
     assert (facts["figure"], facts["unit"]) == (figure, unit)
 
@@ -23,5 +25,5 @@ def test_the_last_figure_printed_is_read(serve, command, figure, unit):
         ({"command": "sleep 600", "timeout": 0.2}, "did not finish in time"),
     ],
 )
-def test_a_command_that_fails_or_hangs_fails_the_task(serve, options, cause):
+def test_a_command_that_fails_or_hangs_fails_the_task(options, cause):
     assert cause in serve(training_command, **options)["msg"]

@@ -1,37 +1,20 @@
 """The real PyTorch workloads, at a small size on the CPU with gloo."""
 
 import importlib.util
-import socket
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from ansible_collections.gpuqual.cluster.plugins.modules import compute, host_copy, training
 
 from tests.load import sabotage
+from tests.load.services import serve, train_on_two_hosts
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
 ONE = {"gpus": ["cpu"], "python": sys.executable}
 SHORT_BURN = {**ONE, "burn_seconds": 2, "cooldown_seconds": 0}
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def two_hosts(serve, *, first_gpus=1, **options):
-    fleet = {"address": "127.0.0.1", "port": free_port(), "ranks": first_gpus + 1, "interface": "lo"}
-
-    def host(first_rank, count):
-        place = {**fleet, "first_rank": first_rank}
-        return serve(training, gpus=["cpu"] * count, python=sys.executable, seconds=0.3, fleet=place, **options)
-
-    with ThreadPoolExecutor() as pool:
-        return list(pool.map(host, (0, first_gpus), (first_gpus, 1)))
-
-
-def test_sound_hardware_gives_every_figure_and_no_wrong_result(serve):
+def test_sound_hardware_gives_every_figure_and_no_wrong_result():
     facts = serve(compute, **SHORT_BURN)["ansible_facts"]["gpuqual_compute"]
     found = facts["gpus"]["cpu0"]
     assert facts["problems"] == {}
@@ -43,14 +26,14 @@ def test_sound_hardware_gives_every_figure_and_no_wrong_result(serve):
     assert found["burn"]["ended"] - found["burn"]["started"] >= 2
 
 
-def test_one_flipped_bit_is_found_by_each_test(serve, tmp_path):
+def test_one_flipped_bit_is_found_by_each_test(tmp_path):
     env = sabotage.environment(tmp_path, sabotage.MEMORY, sabotage.BURN, sabotage.NUMERICS)
     found = serve(compute, **SHORT_BURN, env=env)["ansible_facts"]["gpuqual_compute"]["gpus"]["cpu0"]
     assert (found["memory"]["wrong_words"], found["burn"]["wrong_products"]) == (1, 1)
     assert {each["type"]: each["differing"] for each in found["numerics"]} == {"bf16": 0, "fp16": 1, "fp32": 0}
 
 
-def test_an_interpreter_without_pytorch_is_explained(serve, tmp_path):
+def test_an_interpreter_without_pytorch_is_explained(tmp_path):
     (tmp_path / "torch.py").write_text("raise ModuleNotFoundError(\"No module named 'torch'\")")
     result = serve(compute, **SHORT_BURN, env={"PYTHONPATH": str(tmp_path)})
     assert result["state"] == "refused"
@@ -67,12 +50,14 @@ def test_an_interpreter_without_pytorch_is_explained(serve, tmp_path):
         (training, {**ONE, "fleet": {"address": "127.0.0.1", "ranks": 2, "first_rank": 2}}, "among the fleet's 2"),
     ],
 )
-def test_bad_options_are_refused_with_the_cause(serve, module, options, cause):
+def test_bad_options_are_refused_with_the_cause(module, options, cause):
     assert cause in serve(module, **options)["msg"]
 
 
-def test_the_step_runs_alone_in_a_host_and_across_hosts(serve):
-    first, second = (result["ansible_facts"]["gpuqual_training"]["gpus"] for result in two_hosts(serve, first_gpus=2))
+def test_the_step_runs_alone_in_a_host_and_across_hosts():
+    first, second = (
+        result["ansible_facts"]["gpuqual_training"]["gpus"] for result in train_on_two_hosts(["cpu"] * 2, ["cpu"])
+    )
     assert {name: team["ranks"] for name, team in first["cpu1"]["teams"].items()} == {"host": 2, "fleet": 3}
     assert list(second["cpu0"]["teams"]) == ["fleet"]
     step = second["cpu0"]["teams"]["fleet"]["step"]
@@ -83,9 +68,9 @@ def test_the_step_runs_alone_in_a_host_and_across_hosts(serve):
 
 
 @pytest.mark.parametrize(("event", "rank"), [("ready", 1), ("all_reduce", 0)])
-def test_a_killed_rank_ends_the_others_long_before_their_patience(serve, tmp_path, event, rank):
+def test_a_killed_rank_ends_the_others_long_before_their_patience(tmp_path, event, rank):
     env = sabotage.environment(tmp_path, sabotage.killed_at(event, rank))
-    results = two_hosts(serve, env=env, patience=250)
+    results = train_on_two_hosts(["cpu"], ["cpu"], env=env, patience=250)
     assert "exited with status -9" in results[rank]["msg"]
     assert "gave up on the fleet's step" in results[1 - rank]["msg"]
     survivor = results[1 - rank]["captures"][-1]
@@ -93,7 +78,7 @@ def test_a_killed_rank_ends_the_others_long_before_their_patience(serve, tmp_pat
     assert survivor["ended"] - survivor["started"] < 200
 
 
-def test_pytorch_gives_the_second_opinion_where_nvbandwidth_is_missing(serve):
+def test_pytorch_gives_the_second_opinion_where_nvbandwidth_is_missing():
     found = serve(host_copy, **ONE)["ansible_facts"]["gpuqual_host_copy"]["gpus"]["cpu0"]
     assert found["method"] == "PyTorch"
     assert min(found["to_gpu"], found["from_gpu"]) > 0

@@ -49,6 +49,7 @@ def matmul(judge: Judge, gpu: Gpu) -> Result:
     reference=peers.LAG_REFERENCE,
     impact="A job that spans it runs at its speed.",
     action="Ask the provider to check this GPU's clocks and cooling, or to replace it.",
+    caveat=peers.LAG_CAVEAT,
     scale=peers.LAG,
 ).each_gpu
 def stragglers(judge: Judge, gpu: Gpu) -> Result:

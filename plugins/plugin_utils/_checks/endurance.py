@@ -32,6 +32,7 @@ _STILL_HOT_C = 70
     "counted from the tenth second.",
     impact="A long job on this GPU will slow down, stop or go wrong.",
     action="Ask the provider to check this host's cooling and power, and to replace the GPU if they are sound.",
+    caveat="A burn of minutes finds weak cooling, power and arithmetic. It cannot predict a failure weeks away.",
     required=True,
     scale=Scale("ceiling", "%"),
 ).each_gpu
@@ -78,6 +79,7 @@ def _speed_held(judge: Judge, gpu: Gpu, whole: Burn) -> Result:
     reference="Warns only: over 45 s and over twice the median of its model in the fleet.",
     impact="Slow cooling can be an early sign of a poor thermal contact. On its own it costs nothing.",
     action="Run again, and tell the provider if the same GPU is slow twice.",
+    caveat="The sensor reads whole degrees and fans change speed, so one fit can be far off, a poor one above all.",
     scale=Scale("ceiling", "s"),
 ).each_gpu
 def cooldown(judge: Judge, gpu: Gpu) -> Result:
@@ -92,7 +94,7 @@ def cooldown(judge: Judge, gpu: Gpu) -> Result:
     if 2 * typical > _SLOW_COOLING_SECONDS:
         reference = Reference("twice its peers' median", warn=2 * typical)
     else:
-        reference = Reference("slower than healthy GPUs cool", warn=_SLOW_COOLING_SECONDS)
+        reference = Reference("the most expected of a healthy GPU", warn=_SLOW_COOLING_SECONDS)
     fit = f"r² {found.decay.fit:.2f}{', a poor fit' if found.decay.fit < _POOR_FIT else ''}"
     return judge.grade(
         gpu, [found.decay.seconds], reference, evidence, what="time constant", peers=typical, note=f"{fall}, {fit}"

@@ -17,6 +17,7 @@ from .results import Result, not_applicable
 Speed = Callable[[Gpu], Readings]
 LAG = Scale("ceiling", "%")
 LAG_REFERENCE = "Against the median of its model in the fleet: warns 7% under it, fails 15% under it."
+LAG_CAVEAT = "It compares the fleet with itself: GPUs that are all equally slow pass."
 
 
 def typical(case: Case, speed: Speed, gpu: Gpu) -> float | None:
@@ -31,7 +32,7 @@ def grade_lag(judge: Judge, gpu: Gpu, speed: Speed) -> Result:
     if median is None:
         return not_applicable(gpu, "no other GPU of its model was measured")
     lags = [round(max(100 * (1 - tflops / median), 0), 2) for tflops in readings.values]
-    reference = Reference("more than healthy GPUs differ", warn=7, fail=15)
+    reference = Reference("the usual limit for a straggler", warn=7, fail=15)
     return judge.grade(gpu, lags, reference, readings.evidence, what=f"under its peers' {figure(median, 'TFLOPS')}")
 
 

@@ -58,6 +58,7 @@ def mfu(judge: Judge, gpu: Gpu) -> Result:
     reference=peers.LAG_REFERENCE,
     impact="Every step of a job that spans it waits for this GPU.",
     action="Ask the provider to check this GPU's power and cooling, or to replace it.",
+    caveat=peers.LAG_CAVEAT,
     scale=peers.LAG,
 ).each_gpu
 def stragglers(judge: Judge, gpu: Gpu) -> Result:

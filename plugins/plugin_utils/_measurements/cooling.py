@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 # From 1 s to about 5 minutes, each 3% above the last.
 _TIME_CONSTANTS = [1.03**step for step in range(194)]
+_COARSE = 8
 # The sensor reads whole degrees, so a smaller fall is a step or two and not a curve.
 _LEAST_FALL = 3
 
@@ -29,10 +32,25 @@ def decay(times: Sequence[float], celsius: Sequence[float]) -> Decay | None:
     if celsius[0] - min(celsius) < _LEAST_FALL or times[-1] - times[0] < 1:
         return None
 
-    def fit(constant: float) -> float:
-        curve = [math.exp(-(time - times[0]) / constant) for time in times]
-        return max(statistics.correlation(curve, celsius), 0) ** 2
+    offsets, readings = tuple(round(time - times[0], 1) for time in times), _standardised(celsius)
 
-    best = max(_TIME_CONSTANTS[::8], key=fit)
-    best = max((constant for constant in _TIME_CONSTANTS if 0.79 < constant / best < 1.27), key=fit)
+    def fit(constant: float) -> float:
+        correlation: float = sum(map(operator.mul, _curve(offsets, constant), readings))
+        return max(correlation, 0) ** 2
+
+    roughly = max(range(0, len(_TIME_CONSTANTS), _COARSE), key=lambda step: fit(_TIME_CONSTANTS[step]))
+    best = max(_TIME_CONSTANTS[max(roughly - _COARSE, 0) : roughly + _COARSE], key=fit)
     return Decay(best, fit(best))
+
+
+@functools.lru_cache(maxsize=1024)
+def _curve(offsets: tuple[float, ...], constant: float) -> list[float]:
+    """Cached, because a fleet's GPUs are all sampled at the same offsets."""
+    return _standardised([math.exp(-offset / constant) for offset in offsets])
+
+
+def _standardised(values: Sequence[float]) -> list[float]:
+    """With a mean of 0 and a length of 1, so that the dot product of two is their correlation."""
+    mean = statistics.fmean(values)
+    length = math.hypot(*(value - mean for value in values))
+    return [(value - mean) / length for value in values]

@@ -21,6 +21,8 @@ from .transfers import Readings
 
 FIRST, RETEST, TEAM_RETEST = "training", "training-retest", "training-team-retest"
 _OUR_SET_UP = re.compile(r"/dev/shm|shared memory|memlock|ibv_reg_mr|ibv_create|Cannot allocate memory|out of memory")
+#: PyTorch ends a rank that has waited too long for a collective, with these words.
+_WATCHDOG = "collective operation timeout"
 _CURES = {
     HOST: "Check that /dev/shm has at least 1 GB, and run with NCCL_DEBUG=WARN in gpuqual_env.",
     FLEET: "Open TCP between the hosts, or name the network that they share in gpuqual_fabric_interface.",
@@ -118,7 +120,7 @@ def _dropped_out(gpu: Gpu, step: str) -> bool:
         return not found.done
     if found.stop:
         return "CUDA error" in found.stop.reason
-    waited = capture.outcome in (Outcome.TIMEOUT, Outcome.STOPPED) or "collective operation timeout" in capture.stderr
+    waited = capture.outcome in (Outcome.TIMEOUT, Outcome.STOPPED) or _WATCHDOG in capture.stderr
     return not waited
 
 
@@ -134,7 +136,8 @@ def _explain(gpus: list[Gpu], name: str, step: str) -> NoReturn:
     stops = sorted((found.stop for found in ranks if found.stop), key=lambda stop: stop.abandoned)
     if name == FLEET and any(HOST in _unfinished(gpu, step) for gpu in gpus):
         raise Missing("a host did not get through the step on its own GPUs", "Mend that, and run again.", cited)
-    reason = stops[0].reason if stops else "a collective never finished"
+    hung = not stops or any(_WATCHDOG in capture.stderr for capture in captures)
+    reason = "a collective never finished" if hung else stops[0].reason
     if not all(name in found.teams for found in ranks) or _OUR_SET_UP.search(reason):
         raise Missing(f"the ranks could not work together: {reason}", _CURES[name], cited)
     raise Broken(f"training stopped after all {len(gpus)} ranks had joined: {reason}", cited)

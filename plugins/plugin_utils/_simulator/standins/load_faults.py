@@ -43,8 +43,8 @@ FAILING_COMMAND = Fault(
     variables={"training_command": "torchrun train.py"},
 )
 
-#: What the power cap leaves of the peak: in the burn, and in the reference step.
-_SUSTAINED, _IN_TRAINING = 0.855, 0.84
+#: What is left of the peak in the burn and in the reference step, as on a real H100.
+_SUSTAINED, _IN_TRAINING = 0.78, 0.84
 
 
 def matmul_tflops(machine: SimulatedMachine, gpu: Gpu) -> float:
