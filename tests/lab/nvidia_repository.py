@@ -22,6 +22,9 @@ device /sys/bus/pci/devices/0000:18:00.0 0x030200 0x2330
 device /sys/bus/pci/devices/0000:05:00.0 0x068000 0x22a3
 """
 _MODPROBE = f'[ -e {NOUVEAU} ] && echo "modprobe: ERROR: No such device" >&2 && exit 1; touch /run/nvidia-loaded'
+# As far as Ansible can tell, a host has rebooted when its boot id is new.
+_SHUTDOWN = f"""rm {NOUVEAU}; touch /run/nvidia-loaded
+echo new >/run/boot_id; mount --bind /run/boot_id /proc/sys/kernel/random/boot_id"""
 _SYSTEMCTL = """case $1 in
 show) printf 'LoadState=loaded\\nActiveState=inactive\\n';;
 is-enabled) echo disabled; exit 1;;
@@ -54,7 +57,8 @@ def _packages(folder, key):
     pin = f"Package: nvidia-open\nPin: version {DRIVER}*\nPin-Priority: 1000\n"
     yield "cuda-keyring", "1.1-1", {"usr/share/keyrings/cuda-archive-keyring.gpg": key}
     yield "nvidia-driver-pinning-580", "580-1", {"etc/apt/preferences.d/nvidia-driver-pin": pin.encode()}
-    yield HEADERS, "1", {"usr/sbin/modprobe": _script(_MODPROBE), "usr/bin/systemctl": _script(_SYSTEMCTL)}
+    programs = {"usr/sbin/modprobe": _MODPROBE, "usr/sbin/shutdown": _SHUTDOWN, "usr/bin/systemctl": _SYSTEMCTL}
+    yield HEADERS, "1", {path: _script(body) for path, body in programs.items()}
     for version in (DRIVER, NEWER):
         nvidia_smi = f"""[ -e /run/nvidia-loaded ] || exit 9
             case $1 in -q) echo {shlex.quote(report)};; --query-gpu=driver*) echo {version}, 9.0;; esac"""

@@ -45,9 +45,9 @@ def test_a_new_driver_gives_the_baseline_and_a_host_that_needs_a_reboot_stops_no
         assert results["gpu.driver"]["node2"]["status"] == "unknown"
         assert "a reboot is due" in output
         assert "gpuqual_allow_reboot=true" in output
+        assert blocked.path(NOUVEAU).exists(), "it was not rebooted"
 
-        blocked.run(f"rm {NOUVEAU}")
-        results = qualify(lab, hosts=[blocked], gpuqual_stages="inspect", **options)[1]
+        results = qualify(lab, hosts=[blocked], gpuqual_stages="inspect", gpuqual_allow_reboot=True, **options)[1]
         assert results["gpu.driver"]["node2"]["status"] == "pass"
 
 
