@@ -131,6 +131,8 @@ def test_a_named_tool_is_never_replaced():
 def test_an_installation_counts_only_if_the_tool_then_runs():
     with pytest.raises(Trouble, match="fio was installed but is not usable: it needs libaio"):
         recipes.confirm("fio", host(unusable={"fio": "it needs libaio"}), {})
+    with pytest.raises(Trouble, match="perftest with CUDA was installed but is not usable: only /usr/bin runs"):
+        recipes.confirm("perftest_cuda", host(tools=NO_CUDA), {"build": "always"})
 
 
 @pytest.mark.parametrize(

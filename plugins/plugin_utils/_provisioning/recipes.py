@@ -44,6 +44,8 @@ def confirm(recipe: str, software: Software, options: Mapping[str, Any]) -> None
     make_plan, tools = _RECIPES[recipe]
     lacking = make_plan(software, **options)
     if lacking:
-        reason = next((software.unusable[tool] for tool in tools if tool in software.unusable), "it was not found")
+        reasons = [software.unusable[tool] for tool in tools if tool in software.unusable]
+        reasons += [f"only {software.tools[tool].path} runs" for tool in tools if tool in software.tools]
+        reason = reasons[0] if reasons else "it was not found"
         cure = "Run the cleanup playbook and try again, or install it by hand and name it in gpuqual_tools."
         raise Trouble(f"{lacking['summary']} was installed but is not usable: {reason}", cure)
