@@ -1,5 +1,8 @@
 // Needs all that nccl-tests needs to build and start, but no GPU to run.
 #include <cstdio>
+#include <cuda.h>
+#include <cuda_bf16.h>
+#include <cuda_fp8.h>
 #include <mpi.h>
 #include <nccl.h>
 
