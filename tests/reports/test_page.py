@@ -42,7 +42,8 @@ def test_the_first_screen_gives_the_verdict_what_to_do_and_the_money(faulty, ope
 
 def test_an_accept_says_so_and_leaves_money_out_without_a_price(tmp_path, open_report):
     page = open_report(published(Spec(nodes=1, gpus=1), tmp_path, profile="quick"))
-    assert (page.inner_text("h1"), page.inner_text(".decision")) == ("Accept", "You can sign, and start work.")
+    assert page.inner_text("h1") == "Accept"
+    assert "Not tested: compute, fabric, storage, training." in page.inner_text(".decision")
     assert "no SLA was given" in page.inner_text(".verdict")
     assert "no price was given" in page.inner_text("#money")
     assert "This stage was left out: gpu.matmul" in page.inner_text("#checks")

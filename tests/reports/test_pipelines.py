@@ -56,5 +56,5 @@ def test_judge_writes_every_format_into_a_copy_that_verifies(rejected, command, 
     (tmp_path / "lenient.yml").write_text("targets: {fleet.fit: 90%}")
     assert command("judge", rejected, "--sla", "lenient.yml", "--output", "again")[0] == 0
     assert {path.name for path in (tmp_path / "again").iterdir()} == {path.name for path in rejected.iterdir()}
-    assert "with 1 host kept out of use" in (tmp_path / "again/summary.md").read_text()
+    assert "Keep 1 host out of use" in (tmp_path / "again/summary.md").read_text()
     assert command("verify", "again")[0] == 0

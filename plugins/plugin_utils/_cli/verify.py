@@ -48,7 +48,8 @@ def _lines(found: Verification, signer_known: bool) -> Iterator[str]:
         yield f"VERIFIED  {count(len(sealed.files), 'file')} are as sealed, and the report follows from the captures."
         yield f"Recomputed  {found.recomputed}"
         if not found.word_for_word:
-            yield f"Sealed by   {other}: its figures and statuses were recomputed, but not its wording or its pages."
+            yield f"Sealed by   {other}, which is not this build."
+            yield "            Its figures and statuses were recomputed, but not its wording or its pages."
             yield "            For pages that you can rely on: gpuqual judge RUN --output DIR"
     yield f"Seal        {sealed.seal}"
     if not sealed.signer:

@@ -155,7 +155,8 @@ def _ordered(key: str, value: object) -> str:
     if value is True or isinstance(value, dict):
         return name
     if isinstance(value, int):
-        return f"{value:,} {name}"
+        noun, _, rest = name.partition(" ")
+        return f"{count(value, noun.removesuffix('s'))} {rest}".rstrip()
     return f"{name} {value}" if str(value)[0] in "/0123456789" else str(value)
 
 

@@ -56,7 +56,7 @@ class Finding:
     @property
     def providers_move(self) -> bool:
         """Our own set-up never fails a check. Anything less is the provider's only if the advice is to ask them."""
-        return self.status is Status.FAIL or self.action.startswith(("Ask", "Send"))
+        return self.status is Status.FAIL or bool(re.search(r"(Ask|Send) the provider", self.action))
 
     @property
     def certainty(self) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .._checks.results import Status
+from .._evidence.settings import STAGES
 from .._verdict.rules import Fitness, Verdict
 from .._wording import count, figure
 from .findings import Finding
@@ -46,7 +47,7 @@ def measured(check: Check) -> str:
         return ""
     worst = worst_first(check)[0]
     if worst.value is not None:
-        return _span([result.value for result in check.results], check)
+        return _span([result.value for result in check.results], check) + _of_what(check)
     alike = [result for result in check.results if result.status is worst.status]
     if len(alike) == len(check.results) and _agree(alike):
         return worst.message
@@ -125,14 +126,15 @@ def decision(report: Report, found: Sequence[Finding]) -> str:
         return "Do not sign for this cluster as it is. Send the provider the evidence, and run again once it is mended."
     if report.verdict is Verdict.INCONCLUSIVE:
         return "Do not sign yet. Settle what is open, and run again."
+    if left_out := [stage for stage in STAGES if stage not in report.scope.stages]:
+        words = [f"What was tested is good enough to sign for. Not tested: {', '.join(left_out)}."]
+    else:
+        words = ["You can sign, and start work."]
     if unfit := sum(host.fitness is not Fitness.FIT for host in report.hosts):
-        return f"You can sign, with {count(unfit, 'host')} kept out of use until mended."
-    warnings = sum(finding.status is Status.WARN for finding in found)
-    if warnings:
-        return (
-            f"You can sign, and start work. Read the {'warning' if warnings == 1 else f'{warnings:,} warnings'} first."
-        )
-    return "You can sign, and start work."
+        words.append(f"Keep {count(unfit, 'host')} out of use until mended.")
+    elif warnings := sum(finding.status is Status.WARN for finding in found):
+        words.append("Read the warning first." if warnings == 1 else f"Read the {warnings:,} warnings first.")
+    return " ".join(words)
 
 
 def _equipment(host: Host) -> str:
@@ -142,6 +144,15 @@ def _equipment(host: Host) -> str:
     ports = (f"{number} × {figure(rate, 'Gb/s')}" for rate, number in rates.most_common())
     words = [*names, host.driver and f"driver {host.driver}", *ports, "container" if host.container else None]
     return ", ".join(filter(None, words)) or "not seen"
+
+
+def _of_what(check: Check) -> str:
+    """The words that follow the figure, such as ` droop`, if they are the same in every result."""
+    openings = (
+        (it.message.partition(";")[0], figure(it.value, it.unit)) for it in check.results if it.value is not None
+    )
+    tails = {text.removeprefix(lead).partition(" (")[0] if text.startswith(lead) else "" for text, lead in openings}
+    return tails.pop() if len(tails) == 1 else ""
 
 
 def _agree(results: Sequence[Result]) -> bool:
