@@ -65,7 +65,7 @@ def test_what_cannot_be_exported_is_explained(run, command, tmp_path):
     for arguments, said in (
         ([interrupted], "never sealed"),
         ([run, "--output", run], "in the run itself"),
-        ([run, "--output", "no/where.tar.gz"], "there is no folder no"),
+        ([run, "--output", "evidence.zip"], "neither a folder nor"),
     ):
         status, output = command("export", *arguments)
         assert (status, said in output) == (2, True), output

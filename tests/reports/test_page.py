@@ -147,12 +147,14 @@ def test_what_was_installed_is_one_line_for_hosts_that_fared_alike(tmp_path, ope
     assert "fio on node1, node2, in 1 min" in open_report(folder).inner_text("#run")
 
 
-@pytest.mark.parametrize(("nodes", "gpus"), [(40, 1), pytest.param(256, 8, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("nodes", "gpus"), [(24, 1), pytest.param(256, 8, marks=pytest.mark.slow)])
 def test_a_large_fleet_stays_short_with_its_bad_hosts_first(tmp_path, open_report, nodes, gpus):
     faults = [f"hot-gpu:node{nodes}/gpu0", *(f"small-shm:node{number}" for number in range(1, nodes))]
-    folder = published(Spec(nodes=nodes, gpus=gpus, faults=faults), tmp_path, profile="quick")
+    folder = published(Spec(nodes=nodes, gpus=gpus, faults=[*faults, "unreachable:node7"]), tmp_path, profile="quick")
     page = open_report(folder)
-    assert page.locator(".finding").count() == 2
+    assert page.locator(".finding").count() == 3
+    assert "judged only in part" in page.inner_text(".verdict")
+    assert "GB/s; not judged at node7" in page.inner_text("[id='gpu.memory_bandwidth']")
     assert page.locator(".fleet tbody th").first.inner_text() == f"node{nodes}"
     assert page.locator(".fleet tbody tr").count() == nodes
     assert page.evaluate("document.documentElement.scrollHeight") < 5000

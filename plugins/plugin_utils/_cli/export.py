@@ -16,18 +16,16 @@ from .verify import show
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN", help="a run folder, such as runs/latest")
-    parser.add_argument("--output", type=Path, metavar="PATH", help="a file, or a folder; default: gpuqual-RUN.tar.gz")
+    parser.add_argument(
+        "--output", type=Path, metavar="PATH", help="a .tar.gz file, or a folder; default: gpuqual-RUN.tar.gz"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> Exit:
     run = Run(arguments.run)
-    archive = arguments.output or Path()
-    if archive.is_dir():
-        archive /= f"{export.name_of(run)}.tar.gz"
+    archive = _destination(arguments.output or Path(), run)
     if archive.resolve().is_relative_to(run.folder.resolve()):
         raise BadInput(f"{archive} is in the run itself, which is never altered; choose another --output")
-    if not archive.parent.is_dir():
-        raise BadInput(f"there is no folder {archive.parent}")
     if not any((run.folder / name).exists() for name in (MANIFEST, publish.FRONT_PAGE)):
         raise BadInput(f"{run.folder} was never sealed. Export the copy that `gpuqual judge RUN --output DIR` makes.")
     found = verify(run.folder)
@@ -35,8 +33,17 @@ def execute(arguments: argparse.Namespace) -> Exit:
         show(found)
         return Exit.FAILED
     report = publish.load_watch(run.folder) if run.scope.watching else publish.load(run.folder)
+    archive.parent.mkdir(parents=True, exist_ok=True)
     export.export(run, report, found.sealed, archive)
     print(f"{terminal.shortest(archive)}\nRead and edit {export.MESSAGE} in it before you send it.")
     if found.outcome is Outcome.OTHER_RELEASE:
         print(f"It was sealed by gpuqual {found.sealed.version}, and this release judges it differently.")
     return Exit.FINE
+
+
+def _destination(given: Path, run: Run) -> Path:
+    if given.is_dir() or not (given.suffix or given.exists()):
+        return given / f"{export.name_of(run)}.tar.gz"
+    if not given.name.endswith((".tar.gz", ".tgz")):
+        raise BadInput(f"{given} is neither a folder nor a name that ends in .tar.gz")
+    return given

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .._checks.results import Status
 from .._evidence.settings import STAGES
 from .._verdict.rules import Fitness, Verdict
-from .._wording import count, figure
+from .._wording import count, figure, some
 from .findings import Finding
 from .model import Account, Check, Host, Report, Result
 
@@ -43,18 +43,11 @@ def worst_first(check: Check) -> list[Result]:
 
 def measured(check: Check) -> str:
     """`719 to 789 TFLOPS`. Where a figure would not explain the check's status, its worst result in words."""
-    if not check.results:
-        return ""
-    worst = worst_first(check)[0]
-    if worst.value is not None:
-        return _span([result.value for result in check.results], check) + _of_what(check)
-    alike = [result for result in check.results if result.status is worst.status]
-    if len(alike) == len(check.results) and _agree(alike):
-        return worst.message
-    if worst.status is Status.PASS:
-        return f"{len(alike):,} pass; {worst.where}: {worst.message}"
-    more = f" and {len(alike) - 1:,} more" if alike[1:] else ""
-    return f"{worst.where}{more}: {worst.message}"
+    results = [result for result in worst_first(check) if result.status is not Status.NOT_APPLICABLE]
+    judged = [result for result in results if result.status is not Status.UNKNOWN]
+    unjudged = [result.where for result in results if result.status is Status.UNKNOWN] if judged else []
+    found = _in_a_line(judged or results or check.results, check) if check.results else ""
+    return f"{found}; not judged at {some(unjudged, 2)}" if unjudged else found
 
 
 def gist(finding: Finding) -> str:
@@ -144,6 +137,19 @@ def _equipment(host: Host) -> str:
     ports = (f"{number} × {figure(rate, 'Gb/s')}" for rate, number in rates.most_common())
     words = [*names, host.driver and f"driver {host.driver}", *ports, "container" if host.container else None]
     return ", ".join(filter(None, words)) or "not seen"
+
+
+def _in_a_line(results: Sequence[Result], check: Check) -> str:
+    """`results` come worst first."""
+    worst = results[0]
+    if worst.value is not None:
+        return _span([result.value for result in check.results], check) + _of_what(check)
+    alike = [result for result in results if result.status is worst.status]
+    if len(alike) == len(results) and _agree(alike):
+        return worst.message
+    if worst.status is Status.PASS:
+        return f"{len(alike):,} pass; {worst.where}: {worst.message}"
+    return f"{some([result.where for result in alike], 2)}: {worst.message}"
 
 
 def _of_what(check: Check) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import functools
 import io
 import json
 import re
@@ -11,7 +12,7 @@ from .._verdict.rules import Fitness
 from .._wording import printable
 from .model import Account, Report
 
-_FORMULA = re.compile(r"(?:^|(?<=[;,]))(?= *[=+\-@])")
+_FORMULA = re.compile(r"([;,])(?= *[=+\-@])")
 
 
 def measurements(report: Account) -> str:
@@ -50,9 +51,10 @@ def inventory(report: Report, *, passed: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
+@functools.lru_cache(maxsize=4096)
 def _cell(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, and some start a new cell at any `;`."""
-    return _FORMULA.sub("'", printable(text))
+    return _FORMULA.sub(r"\1'", f";{printable(text)}")[1:]
 
 
 def _number(value: float | None) -> str:

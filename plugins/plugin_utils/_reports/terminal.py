@@ -30,7 +30,10 @@ def headline(report: Report) -> str:
 def tally(report: Report) -> str:
     statuses = Counter(check.status for check in report.checks)
     parts = [f"{count(statuses[Status.PASS] + statuses[Status.WARN], 'check')} met"]
-    for status, words in ((Status.FAIL, "not met"), (Status.WAIVED, "waived"), (Status.UNKNOWN, "could not be judged")):
+    unknown = (check for check in report.checks if check.status is Status.UNKNOWN)
+    in_part = all(any(result.status is not Status.UNKNOWN for result in check.results) for check in unknown)
+    unjudged = "judged only in part" if in_part else "could not be judged"
+    for status, words in ((Status.FAIL, "not met"), (Status.WAIVED, "waived"), (Status.UNKNOWN, unjudged)):
         if statuses[status]:
             parts.append(f"{statuses[status]} {words}")
     return ", ".join(parts)
