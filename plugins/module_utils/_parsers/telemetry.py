@@ -59,11 +59,9 @@ def parse(text: str) -> list[Sample]:
 
 def processes(text: str) -> list[Process]:
     """Each one once, in the order in which they were first seen."""
-    table = _columns(text)
+    table = _columns("\n".join({line.partition(",")[2]: line for line in text.split("\n")[:-1]}.values()) + "\n")
     rows = zip(table["timestamp"], *(table.get(title, repeat("")) for title in ("gpu_uuid", "pid", "process_name")))
-    last_seen = {row[1:]: row[0] for row in rows}
-    sound = (process for process, at in last_seen.items() if _time(at) is not None)
-    return [Process(uuid.strip(), integer(pid), name.strip()) for uuid, pid, name in sound]
+    return [Process(uuid.strip(), integer(pid), name.strip()) for at, uuid, pid, name in rows if _time(at) is not None]
 
 
 def _columns(text: str) -> dict[str, Sequence[str]]:

@@ -17,7 +17,7 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.cache
 def file_name(name: str) -> str:
     """One path component, which cannot climb, hide, or clash with our own files, whose names start with `_`."""
     quoted = quote(name, safe="@+", errors="replace")

@@ -81,6 +81,7 @@ def timeline(gpu: Gpu) -> list[telemetry.Sample]:
     return _samples(gpu.host).get(gpu.uuid, [])
 
 
+@measured
 def samples(gpu: Gpu) -> list[telemetry.Sample]:
     """Those taken while this GPU burnt, as far as it got."""
     burn = compute.results(gpu).burn or finished(gpu)
@@ -95,7 +96,7 @@ def slowdowns(gpu: Gpu) -> Counter[str]:
     if len(known) < seconds // 4 or (seconds > 1 and not known):
         cause = f"nvidia-smi gave the reasons for its clocks in {len(known)} of the burn's {seconds} seconds"
         raise Missing(cause, "Ask the provider for access to the GPU's telemetry.", evidence(gpu))
-    return Counter(name for names in known for name in names)
+    return Counter(name for names in filter(None, known) for name in names)
 
 
 def peak_celsius(gpu: Gpu) -> float | None:
@@ -105,12 +106,8 @@ def peak_celsius(gpu: Gpu) -> float | None:
     return max((sample.celsius for sample in optional(timeline, gpu) or [] if sample.celsius is not None), default=None)
 
 
-def cooldown(gpu: Gpu) -> Cooldown:
-    return _cooldown(gpu.host, gpu)
-
-
 @measured
-def _cooldown(host: Host, gpu: Gpu) -> Cooldown:
+def cooldown(gpu: Gpu) -> Cooldown:
     burn = compute.results(gpu).burn
     if not burn or burn.ended is None:
         raise Missing("the burn did not finish", "", compute.evidence(gpu))
@@ -125,6 +122,7 @@ def _cooldown(host: Host, gpu: Gpu) -> Cooldown:
     return Cooldown(max(loaded[-3:]), celsius[-1], times[-1], cooling.decay(times, celsius))
 
 
+@measured
 def intruder(gpu: Gpu) -> tuple[str, tuple[str, ...]] | None:
     """Who else used this GPU during the compute stage, with the evidence.
 
@@ -145,12 +143,12 @@ def intruder(gpu: Gpu) -> tuple[str, tuple[str, ...]] | None:
 
 def _foreign_mib(gpu: Gpu) -> float:
     """Our own use is constant while we burn, and nothing once we have gone."""
-    burn, capture = finished(gpu), compute.capture(gpu)
+    burn, gone = finished(gpu), compute.ended(gpu) + _RELEASE_SECONDS
     used = {each.time: each.used_mib for each in timeline(gpu) if each.used_mib is not None}
     first, last = burn.started + _RELEASE_SECONDS, (burn.ended or 0) - _EXIT_SECONDS
     during = [mib for time, mib in used.items() if first < time < last]
-    after = [mib for time, mib in used.items() if time > capture.ended + _RELEASE_SECONDS]
-    rise = max((mib - during[0] for mib in during), default=0)
+    after = [mib for time, mib in used.items() if time > gone]
+    rise = max(during) - during[0] if during else 0
     return max(rise, min(after, default=0) - (gpu.before.memory_used_mib or 0))
 
 

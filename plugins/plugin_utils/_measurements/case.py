@@ -36,7 +36,7 @@ class Case:
 
 
 def measured(function: Function) -> Function:
-    """Work a measurement out once for its first argument, a Host or a Case, however many checks ask."""
+    """Work a measurement out once for its first argument, a Gpu, a Host or a Case, however many checks ask."""
 
     @functools.wraps(function)
     def remembered(subject: _Remembers, *arguments: Hashable) -> Any:

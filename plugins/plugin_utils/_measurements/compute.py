@@ -5,9 +5,9 @@ from __future__ import annotations
 import statistics
 from typing import NoReturn
 
-from ...module_utils._capture import Capture
 from ...module_utils._parsers import compute, dcgm_diag
 from ...module_utils._parsers.text import ParseError
+from ...module_utils._probes import pytorch
 from ...module_utils._probes.compute import DCGM
 from .._errors import Missing
 from .._evidence.run import Host
@@ -27,20 +27,21 @@ _DOING = {
 
 
 def results(gpu: Gpu, step: str = FIRST) -> compute.Compute:
-    return _results(gpu.host, gpu, step)
+    return _results(gpu, step)
 
 
 @measured
-def _results(host: Host, gpu: Gpu, step: str) -> compute.Compute:
-    return compute.parse(workloads.output(gpu, workloads.first_step(host, step)).stdout)
+def _results(gpu: Gpu, step: str) -> compute.Compute:
+    return compute.parse(workloads.output(gpu, workloads.first_step(gpu.host, step)).stdout)
 
 
 def evidence(gpu: Gpu, step: str = FIRST) -> tuple[str, ...]:
     return workloads.cite([gpu], step)
 
 
-def capture(gpu: Gpu) -> Capture:
-    return workloads.output(gpu, gpu.host.step(FIRST))
+def ended(gpu: Gpu) -> float:
+    """When its process had gone, on the host's clock."""
+    return gpu.host.step(FIRST).record.captures[pytorch.output(gpu.uuid)].ended
 
 
 def best_matmul(gpu: Gpu, step: str = FIRST) -> compute.Matmul:
@@ -51,6 +52,7 @@ def best_matmul(gpu: Gpu, step: str = FIRST) -> compute.Matmul:
     return max(found.matmul, key=lambda matmul: statistics.median(matmul.tflops))
 
 
+@measured
 def matmul_tflops(gpu: Gpu) -> Readings:
     return workloads.readings([gpu], lambda step: statistics.median(best_matmul(gpu, step).tflops), FIRST, RETEST)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from ...module_utils._capture import Outcome
 from ...module_utils._parsers import kernel_log, nvidia_smi_nvlink, nvidia_smi_topo, nvidia_smi_xml
@@ -32,12 +32,13 @@ class Gpu:
     before: nvidia_smi_xml.Gpu
     after: nvidia_smi_xml.Gpu | None
     evidence: tuple[str, ...]
+    memo: dict[Any, Any] = field(default_factory=dict, repr=False)
 
-    @property
+    @functools.cached_property
     def index(self) -> int:
         return self.before.index
 
-    @property
+    @functools.cached_property
     def uuid(self) -> str:
         return self.before.uuid or ""
 

@@ -38,13 +38,9 @@ class Exchange:
     estimated: bool
 
 
-def rank(gpu: Gpu, step: str = FIRST) -> training.Rank:
-    return _rank(gpu.host, gpu, step)
-
-
 @measured
-def _rank(host: Host, gpu: Gpu, step: str) -> training.Rank:
-    return training.parse(workloads.output(gpu, workloads.first_step(host, step)).stdout)
+def rank(gpu: Gpu, step: str) -> training.Rank:
+    return training.parse(workloads.output(gpu, workloads.first_step(gpu.host, step)).stdout)
 
 
 def alone(gpu: Gpu, step: str = FIRST) -> training.Step:
@@ -58,6 +54,7 @@ def alone(gpu: Gpu, step: str = FIRST) -> training.Step:
     return found.alone
 
 
+@measured
 def tflops(gpu: Gpu) -> Readings:
     return workloads.readings([gpu], lambda step: statistics.median(alone(gpu, step).tflops), FIRST, RETEST)
 
@@ -94,7 +91,7 @@ def exchange(hosts: Sequence[Host]) -> Exchange:
     """In one host, or across several."""
     gpus, name = [gpu for host in hosts for gpu in workloads.gpus(host)], HOST if len(hosts) == 1 else FLEET
     readings = workloads.readings(gpus, lambda step: _share(gpus, name, step), FIRST, TEAM_RETEST)
-    return Exchange(readings, len(gpus), estimated=rank(gpus[0]).teams[name].step is None)
+    return Exchange(readings, len(gpus), estimated=rank(gpus[0], FIRST).teams[name].step is None)
 
 
 def _share(gpus: list[Gpu], name: str, step: str) -> float:
@@ -115,11 +112,12 @@ def _share(gpus: list[Gpu], name: str, step: str) -> float:
 
 def _dropped_out(gpu: Gpu, step: str) -> bool:
     """Whether this rank is itself the reason that it did not finish, and was not just left waiting for others."""
-    found, capture = rank(gpu, step), workloads.output(gpu, gpu.host.step(step))
+    found = rank(gpu, step)
     if found.done or not found.alone:
         return not found.done
     if found.stop:
         return "CUDA error" in found.stop.reason
+    capture = workloads.output(gpu, gpu.host.step(step))
     waited = capture.outcome in (Outcome.TIMEOUT, Outcome.STOPPED) or _WATCHDOG in capture.stderr
     return not waited
 

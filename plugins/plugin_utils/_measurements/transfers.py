@@ -60,6 +60,7 @@ def capacity_mib(gpu: Gpu) -> Readings:
     return _readings([gpu], "capacity", lambda found: found.devices[gpu.uuid].allocated_mib)
 
 
+@measured
 def copy_gb_s(gpu: Gpu, path: str) -> Readings:
     test = "together" if path.endswith("together") else "host" if path.endswith("gpu") else path
     return _readings([gpu], test, lambda found: _median(found.devices[gpu.uuid].copies.get(path)))
@@ -81,6 +82,7 @@ def link_generation(gpu: Gpu) -> Readings:
     return _readings([gpu], "host", lambda found: found.devices[gpu.uuid].link_generation)
 
 
+@measured
 def peer_gb_s(source: Gpu, target: Gpu) -> Readings:
     """Raises Broken if the data ever arrived wrong, which no retest excuses."""
 
