@@ -22,6 +22,15 @@ def test_crews_are_even_and_leave_out_a_host_that_has_failed(tmp_path):
     assert results(report, "training.mfu")[1].status == "pass"
 
 
+def test_a_crew_does_not_wait_for_a_host_that_will_refuse_the_load(tmp_path):
+    report = judged(Spec(nodes=3, gpus=1, faults=["slurm:node1"]), tmp_path, **COMMAND)
+    assert "2 ranks on node2, node3" in across_hosts(report)[0].message
+    assert [(each.where, each.status) for each in results(report, "training.command")] == [
+        ("node1", "unknown"),
+        ("fleet", "pass"),
+    ]
+
+
 def test_no_traffic_crosses_between_hosts_that_are_not_a_cluster(tmp_path):
     assert across_hosts(judged(Spec(nodes=2, gpus=2, fabric="none"), tmp_path, stages="training")) == []
 

@@ -69,8 +69,8 @@ def stragglers(judge: Judge, gpu: Gpu) -> Result:
     "training.exposed_comm",
     "training",
     meaning="Exchanging gradients, with no overlap, takes a small share of the step: in each host, and across hosts.",
-    reference="Warns over 25% on NVLink hosts. An SLA's figure is held against each host; across hosts that have "
-    "several GPUs, missing it warns. A collective that hangs or crashes fails.",
+    reference="On NVLink hosts, warns over 25% in a host and over 50% across hosts. An SLA's figure is held against "
+    "each host; across hosts that have several GPUs, missing it warns. A collective that hangs or crashes fails.",
     impact="GPUs that are paid for by the hour wait for each other.",
     action="Compare the fabric's figures, and send the provider both.",
     scale=Scale("ceiling", "%"),
@@ -87,7 +87,9 @@ def _exposed(judge: Judge, hosts: Sequence[Host]) -> Result:
     if len(hosts) == 1 and not several_gpus:
         return not_applicable(hosts[0], _ONE_GPU)
     found = training.exchange(hosts)
-    reference = Reference("usual for NVLink hosts", warn=25) if _on_nvlink(hosts[0]) else Reference("no target")
+    reference = Reference("no target without NVLink")
+    if _on_nvlink(hosts[0]):
+        reference = Reference("on NVLink", warn=25) if len(hosts) == 1 else Reference("across NVLink hosts", warn=50)
     notes = [count(found.ranks, "rank") + (f" on {some([host.name for host in hosts])}" if len(hosts) > 1 else "")]
     if found.estimated:
         notes.append("estimated from a 4 MiB all-reduce, the link being too slow to train on")

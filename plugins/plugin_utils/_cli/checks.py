@@ -84,4 +84,5 @@ def _target(check: Check) -> str:
         return ""
     share = f", or a % of {check.scale.share_of}" if check.scale.share_of else ""
     case = " It may name a `size` and a `dtype`." if check.scale.collective else ""
-    return f"A {check.scale.bound} in {check.scale.unit}{share}.{case}"
+    unit = f"in {check.scale.unit}" if check.scale.unit else "as a plain number"
+    return f"A {check.scale.bound} {unit}{share}.{case}"

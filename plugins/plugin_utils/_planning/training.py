@@ -11,7 +11,7 @@ from ...module_utils._probes.training import ALLOWANCE_SECONDS
 from .._checks import causes
 from .._checks import training as checks
 from .._evidence.run import Host
-from .._measurements import network, own_job, rails, software, training, workloads
+from .._measurements import inspection, network, own_job, rails, software, training, workloads
 from .._measurements.case import Case, available, optional
 from .._measurements.inspection import Gpu
 from .._measurements.training import FIRST, RETEST, TEAM_RETEST
@@ -87,7 +87,12 @@ def _connected(case: Case, hosts: Sequence[Host]) -> list[Host]:
     """Those between which traffic may cross."""
     wanted = set(hosts)
     attached = available(lambda host: network.attachment(case, host), rails.cluster(case))
-    return _sound(case, [host for host, _ in attached if host in wanted])
+    return _sound(case, [host for host, _ in attached if host in wanted and not _would_refuse(case, host)])
+
+
+def _would_refuse(case: Case, host: Host) -> bool:
+    """The others would wait for it in vain."""
+    return bool(inspection.system(host).schedulers) and not case.settings.exclusive
 
 
 def _crews(hosts: Sequence[Host]) -> Iterator[Sequence[Host]]:
