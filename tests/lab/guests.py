@@ -58,7 +58,7 @@ class Guest:
         self._lab, self._console = lab, lab.folder / f"{self.name}.console"
         lab.switch.ip(f"tuntap add tap{number} mode tap", f"link set tap{number} master br0 up")
         argv = [*lab.enter, "setpriv", "--pdeathsig", "KILL", *self._qemu(number)]
-        self._machine = subprocess.Popen(argv, stdin=subprocess.DEVNULL)
+        self._machine = subprocess.Popen(argv, stdin=subprocess.DEVNULL, start_new_session=True)
 
     def run(self, script, *, check=True):
         options = f"UserKnownHostsFile={self._lab.folder}/known_hosts StrictHostKeyChecking=accept-new LogLevel=ERROR"

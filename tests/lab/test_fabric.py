@@ -76,7 +76,8 @@ def test_mpirun_starts_ranks_on_four_hosts_and_leaves_nothing(network_lab, tmp_p
     before = hosts[0].run(keys).stdout
 
     sla = "order: {fabric: ethernet}\ntargets: {nccl.intra_node: 0.001 MB/s}"
-    done = qualify(network_lab, sla, env={"OMPI_MCA_mpi_yield_when_idle": 1}, mpi_arguments="--tag-output")
+    env = {"OMPI_MCA_mpi_yield_when_idle": 1}
+    done = qualify(network_lab, sla, env=env, mpi_arguments="--tag-output")
 
     assert statuses(done, "nccl.correctness") == {host.name: "pass" for host in hosts}
     [whole] = [result for result in done.results("nccl.inter_node") if result["where"] == "fleet"]

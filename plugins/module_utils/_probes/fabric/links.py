@@ -29,8 +29,9 @@ TESTS = {
     "gpu-back": Test("ib_write_bw", leader_writes=False, from_gpu=True),
 }
 # Timed runs take as long on a bad link as on a good one. One queue pair does not fill a 400 Gb/s port.
+# 8 MiB in flight is 170 µs of such a port; with the default, 64 MiB, a very slow link takes so long that it seems hung.
 _ARGUMENTS = {
-    "ib_write_bw": ["--duration=4", "--size=65536", "--qp=8", "--report_gbits"],
+    "ib_write_bw": ["--duration=4", "--size=65536", "--qp=8", "--tx-depth=16", "--report_gbits"],
     "ib_write_lat": ["--duration=2", "--size=8"],
 }
 #: A rail that drops everything hangs both ends in silence. Starting CUDA in eight processes at once is slow.

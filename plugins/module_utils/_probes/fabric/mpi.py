@@ -81,7 +81,8 @@ def lead(door: Door, seat: Seat, team: Team, folder: str) -> dict[str, str]:
     _write(door, f"{folder}/ssh_config", config)
     launcher = {"args": f"-F {folder}/ssh_config", "no_tree_spawn": "1"}
     names = ("OMPI_MCA_plm_rsh", "PRTE_MCA_plm_ssh")
-    return {f"{name}_{setting}": value for name in names for setting, value in launcher.items()}
+    by_ssh = {"OMPI_MCA_plm": "rsh", "PRTE_MCA_plm": "ssh"}  # images for one container often set `isolated`
+    return {**by_ssh, **{f"{name}_{setting}": value for name in names for setting, value in launcher.items()}}
 
 
 def follow(
