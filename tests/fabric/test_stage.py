@@ -49,6 +49,14 @@ def test_a_slow_port_is_named_once_and_costs_one_gpu(run):
     assert "on 4 hosts" in said(report, "nccl.inter_node", "fleet")
 
 
+def test_a_port_that_is_a_little_slow_does_not_excuse_a_host_that_is_very_slow(run):
+    def slow_a_little(host):
+        host.ports[0].figures.update({"write": 310} if host.number == 3 else {})
+
+    report = run("slow-node:node3", change=slow_a_little, sla=ORDER + "targets: {nccl.inter_node: 80 GB/s}")
+    assert places(report, "fail") == {("rdma.bandwidth", "node3/mlx5_0"), ("nccl.inter_node", "node3")}
+
+
 def test_a_contract_figure_that_a_port_spoils_fails_at_that_port(run):
     report = run("slow-port:node3/mlx5_1", sla=f"{ORDER}targets: {{nccl.inter_node: 80 GB/s}}")
     assert places(report, "fail") == {("rdma.bandwidth", "node3/mlx5_1"), ("nccl.inter_node", "node3/mlx5_1")}
@@ -221,3 +229,9 @@ def test_only_a_connection_shows_the_transport(run, lines, status, words):
     note.write_text(json.dumps({"log": nccl_log.digest("".join(f"a:1:1 [0] NCCL INFO {line}\n" for line in lines))}))
     result = results(report_of(run.folder), "nccl.transport")[0]
     assert (result.status, words in result.message) == (status, True)
+
+
+def test_a_port_whose_only_partner_is_down_is_cleared_on_another_rail(run):
+    report = run("port-down:node2/mlx5_1", nodes=2)
+    assert "with node2/mlx5_0" in said(report, "rdma.bandwidth", "node1/mlx5_1")
+    assert places(report, "unknown") == set()

@@ -24,24 +24,33 @@ ACROSS = (
     "nccl.intra_node",
     "nccl.transport",
 )
+MEND_FIRST = "Mend that fault first, and run again."
 
 
 class Cause(NamedTuple):
+    """`share` is how much of its floor the part reached, or 0 if there is no figure."""
+
     check: str
     where: Where
+    share: float
+
+    def explains(self, failure: Result) -> bool:
+        """A port at half speed is no excuse for a collective at a hundredth."""
+        return failure.value is None or _share(failure) >= self.share / 2
 
     def __str__(self) -> str:
         return f"{self.check} found the cause at {self.where.name}"
 
 
-def on(case: Case, host: Host, checks: tuple[str, ...]) -> list[Cause]:
-    """The failures of these checks that touch this host. A waiver does not make a slow part fast, so they count."""
-    return _by_host(case, checks).get(host.name, [])
+def on(case: Case, host: Host, checks: tuple[str, ...], failure: Result | None = None) -> list[Cause]:
+    """The failures of these checks that touch this host, waived or not; with `failure`, those that explain it."""
+    found = _by_host(case, checks).get(host.name, [])
+    return [cause for cause in found if failure is None or cause.explains(failure)]
 
 
 def explained(judge: Judge, failure: Result, cause: Cause) -> Result:
     """A miss of the contract's own figure is still a failure, but of the part that caused it."""
-    result = dataclasses.replace(failure, message=f"{failure.message}; {cause}", action="Mend that, and run again.")
+    result = dataclasses.replace(failure, message=f"{failure.message}; {cause}", action=MEND_FIRST)
     if failure.value is None:
         return dataclasses.replace(result, status=Status.UNKNOWN)
     if judge.has_figure:
@@ -67,5 +76,9 @@ def _by_host(case: Case, checks: tuple[str, ...]) -> dict[str, list[Cause]]:
         for result in rules[check].results(case):
             if result.status is Status.FAIL:
                 for host in {part.host for part in result.where.parts}:
-                    found[host].append(Cause(check, result.where))
+                    found[host].append(Cause(check, result.where, _share(result)))
     return dict(found)
+
+
+def _share(result: Result) -> float:
+    return min(result.value / result.target, 1) if result.value and result.target else 0

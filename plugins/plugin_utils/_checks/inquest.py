@@ -9,10 +9,12 @@ from typing import Generic, Protocol, TypeVar
 
 from .._measurements.rails import End
 from .._wording import count, some
+from .causes import MEND_FIRST
 from .check import guarded
 from .isolation import Pair, Trial, blame
 from .results import Result, Status, Where, pair, unknown
 
+INSEPARABLE = "the two ends cannot be told apart, for want of a partner known to be good"
 _MET = (Status.PASS, Status.WARN)
 
 
@@ -62,12 +64,14 @@ class Inquest(Generic[T]):
         if not failed:
             gaps = (self.alone[test] for test in self._tests[end] if self.sound(test) is None)
             return next((dataclasses.replace(gap, where=self._place(end)) for gap in gaps), None)
-        cause = f"it could be tested only with {self._name(_other(failed[0], end))}, which is at fault"
-        return unknown(self._place(end), cause, self.alone[failed[0]].evidence, "Mend that, and run again.")
+        partner = _other(failed[0], end)
+        why = "which is at fault" if partner.rail == end.rail else "whose rail need not be joined to its own"
+        cause = f"it could be tested only with {self._name(partner)}, {why}"
+        return unknown(self._place(end), cause, self.alone[failed[0]].evidence, MEND_FIRST)
 
     def of_pairs(self) -> Iterator[Result]:
         notes = (
-            (self.found.inseparable, "the two ends cannot be told apart, for want of a partner known to be good"),
+            (self.found.inseparable, INSEPARABLE),
             (self.found.paths, "each end passes with others, so the fault is on the path between them"),
             (self.found.doubtful, "each end then passed with others, and this pair was not tried again"),
         )

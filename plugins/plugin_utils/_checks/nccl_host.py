@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from .._evidence.run import Host
 from .._gpus.catalogue import Figure, Healthy
-from .._measurements import collectives, equipment, inspection, rails
+from .._measurements import equipment, inspection
 from .._measurements.case import Case, optional
 from .._measurements.collectives import ALL_GATHER, DEFAULT, RING
 from . import bus_bandwidth, causes
@@ -52,14 +52,11 @@ def all_gather(judge: Judge, host: Host) -> Result:
 
 
 def _judged(judge: Judge, host: Host, grade: Callable[[Subject, Host], Result]) -> Result:
-    if len(equipment.devices(host)) < 2:
-        return not_applicable(host, "the host has one GPU")
-    sessions = collectives.in_host(judge.case, host)
+    sessions = equipment.own_sweeps(judge.case, host)
     if not sessions:
-        equipment.runners([host])
-        raise host.step(rails.IN_HOST).gap("no sweep was planned for it")
+        return not_applicable(host, "the host has one GPU")
     result = guarded(host, grade, Subject(judge, host, sessions), host)[0]
-    found = causes.on(judge.case, host, causes.IN_HOST) if result.status is Status.FAIL else []
+    found = causes.on(judge.case, host, causes.IN_HOST, result) if result.status is Status.FAIL else []
     return causes.explained(judge, result, found[0]) if found else result
 
 

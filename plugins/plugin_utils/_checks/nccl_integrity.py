@@ -62,10 +62,7 @@ def _culprits(case: Case) -> Iterator[tuple[Session, list[Where]]]:
 
 def _checked(case: Case, host: Host) -> Result:
     sessions = collectives.by_host(case)[host]
-    if not sessions:
-        if len(equipment.devices(host)) > 1:
-            equipment.runners([host])
-            raise host.step(rails.IN_HOST).gap("no sweep was planned for it")
+    if not equipment.own_sweeps(case, host) and not sessions:
         if host not in rails.cluster(case):
             return not_applicable(host, "one GPU alone runs no collective")
         equipment.for_teams(case, host)
@@ -73,9 +70,9 @@ def _checked(case: Case, host: Host) -> Result:
     try:
         found = [evidence for wrong, evidence in at_least_one(collectives.wrong_values, sessions) if not wrong]
     except Broken as fault:
-        raise Missing(f"no sweep reached its end: {fault.cause}", "Mend that first.", fault.evidence) from None
+        raise Missing(f"no sweep reached its end: {fault.cause}", causes.MEND_FIRST, fault.evidence) from None
     if not found:
-        raise Missing("it swept only with a host that gives wrong values", "Mend that, and run again.")
+        raise Missing("it swept only with a host that gives wrong values", causes.MEND_FIRST)
     return passed(host, f"no wrong value in {count(len(found), 'team')}", [it for each in found for it in each])
 
 
@@ -153,7 +150,7 @@ def _without_a_network(host: Host, sessions: list[Session]) -> Result:
     try:
         session = at_least_one(completed, sessions)[0]
     except Broken as fault:
-        raise Missing(f"no traffic crossed: {fault.cause}", "Mend that, and run again.", fault.evidence) from None
+        raise Missing(f"no traffic crossed: {fault.cause}", causes.MEND_FIRST, fault.evidence) from None
     evidence = host.step(session.step).cite(collectives.log_name(session))
     if collectives.log(session, host).multi_node_nvlink:
         return passed(host, "NCCL's traffic crossed on NVLink, which joins these hosts", evidence)

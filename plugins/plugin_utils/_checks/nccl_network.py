@@ -58,7 +58,7 @@ def inquest(case: Case) -> Inquest[Session]:
     """A pair that failed for a cause that is already known says nothing of who else may be slow."""
     grade = functools.partial(_grade, _judge(case))
     pairs = collectives.across(case, rails.PAIRS)
-    telling = [session for session in pairs if not (_causes(case, session) and _failure(case, session))]
+    telling = [session for session in pairs if not _excused(case, session)]
     return Inquest(telling, grade, lambda end: at(Part(end.host)))
 
 
@@ -75,9 +75,9 @@ def whole_fleet(case: Case) -> Result | None:
     if not sessions and len(fit_for_whole(case)) < LEAST_FOR_WHOLE:
         return None
     result = guarded(FLEET, _of_whole, case, sessions)[0]
-    found = _causes(case, sessions[-1]) if result.status is Status.FAIL else []
+    found = _causes(case, sessions[-1], result) if result.status is Status.FAIL else []
     if found:  # a fault that showed only later, such as a link that flapped under this very load
-        message, cure = f"{result.message}; {found[0]}", "Mend that, and run again."
+        message, cure = f"{result.message}; {found[0]}", causes.MEND_FIRST
         return dataclasses.replace(result, status=Status.UNKNOWN, message=message, action=cure)
     return result
 
@@ -102,23 +102,26 @@ def _of_host(judge: Judge, host: Host) -> Result:
     if inquest(case).is_suspect(end):
         return not_applicable(host, "it is judged with its partner, as a pair")
     for session in collectives.by_host(case)[host]:
-        if session.step.startswith(rails.PAIRS) and _causes(case, session) and (failure := _failure(case, session)):
+        if session.step.startswith(rails.PAIRS) and (failure := _excused(case, session)):
             failure = dataclasses.replace(failure, where=at(host))
-            if found := causes.on(case, host, causes.ACROSS):
+            if found := causes.on(case, host, causes.ACROSS, failure):
                 return causes.explained(judge, failure, found[0])
-            own = causes.explained(judge.without_target(), failure, _causes(case, session)[0])
+            own = causes.explained(judge.without_target(), failure, _causes(case, session, failure)[0])
     if own is None:
         equipment.for_teams(case, host)
     return own or scope.no_partner(host)
 
 
-def _causes(case: Case, session: Session) -> list[causes.Cause]:
-    return [cause for host in session.hosts for cause in causes.on(case, host, causes.ACROSS)]
+def _causes(case: Case, session: Session, failure: Result | None = None) -> list[causes.Cause]:
+    return [cause for host in session.hosts for cause in causes.on(case, host, causes.ACROSS, failure)]
 
 
-def _failure(case: Case, session: Session) -> Result | None:
+def _excused(case: Case, session: Session) -> Result | None:
+    """Its failure, if it failed and a known fault explains that."""
+    if not _causes(case, session):
+        return None
     result = guarded(FLEET, _grade, _judge(case), FLEET, [session], "")[0]
-    return result if result.status is Status.FAIL else None
+    return result if result.status is Status.FAIL and _causes(case, session, result) else None
 
 
 def _judge(case: Case) -> Judge:
@@ -142,10 +145,8 @@ def _reference(case: Case, hosts: Sequence[Host]) -> Reference | None:
         limits.append((sum(map(gpu_host_link.reach_gb_s, gpus)), "the links of its GPUs carry"))
         limits += [(ring[0], "a ring reaches in one host")] if ring else []
     gb_s, source = min(limits)
-    has_rdma = rails.expects_rdma(case, hosts[0])
-    return Reference.share_of(
-        gb_s, f"the {figure(gb_s, 'GB/s')} that {source}", warn=0.85, fail=0.65 * has_rdma or None
-    )
+    fail = 0.65 if rails.expects_rdma(case, hosts[0]) else None
+    return Reference.share_of(gb_s, f"the {figure(gb_s, 'GB/s')} that {source}", warn=0.85, fail=fail)
 
 
 @measured

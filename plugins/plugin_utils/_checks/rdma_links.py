@@ -19,7 +19,7 @@ from .._wording import count, figure
 from . import causes, gpu_host_link, scope
 from .check import Check, guarded
 from .grading import Judge, Reference
-from .inquest import Inquest
+from .inquest import INSEPARABLE, Inquest
 from .results import Part, Result, Status, Where, at, device, not_applicable, switch, unknown
 
 _RATE = Scale("floor", "Gb/s", share_of="the port's rate")
@@ -169,7 +169,7 @@ def _behind_a_bad_gpu(judge: Judge, result: Result) -> Result:
     for part in result.where.parts if result.status is Status.FAIL else ():
         host = judge.case.named[part.host]
         gpu = equipment.gpus_by_port(judge.case, host).get(part.device or "")
-        for cause in causes.on(judge.case, host, causes.OF_A_GPU):
+        for cause in causes.on(judge.case, host, causes.OF_A_GPU, result):
             if gpu and at(gpu) == cause.where:
                 return causes.explained(judge, result, cause)
     return result
@@ -196,7 +196,7 @@ def _by_switch(case: Case, results: list[Result]) -> Iterator[Result]:
         enough = 2 if convicted else _LEAST_SUSPECTS_OF_A_SWITCH
         if len(parts) == attached[name] and len({part.host for part in parts}) >= enough:
             result = _for_all(switch(name, parts), found, f"all {count(len(parts), 'port')} on this switch")
-            message = result.message.partition("; the two ends")[0]
+            message = result.message.removesuffix(f"; {INSEPARABLE}")
             yield dataclasses.replace(result, message=message, action="Ask the provider to look into this switch.")
         else:
             yield from (dataclasses.replace(it, message=f"{it.message}; cabled to switch {name}") for it in found)

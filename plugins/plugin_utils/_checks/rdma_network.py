@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 import statistics
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from .._measurements import inspection, links, ports, rails
 from .._measurements.case import Case, at_least_one, available
 from .._measurements.links import Figure, Pairing
 from .._sla.model import Scale
-from .._wording import count, figure
+from .._wording import count
 from . import scope
 from .check import Check, guarded
 from .grading import Judge, Reference
@@ -24,8 +25,8 @@ from .results import FLEET, Result, device, failed, not_applicable, passed, unkn
 LEAST_FOR_BISECTION = 4
 #: Of the flows, how many must have been running at one moment for their sum to mean anything.
 _AT_ONCE = 0.8
-#: These count work that was still queued when a connection closed, as at the end of every test.
-_HARMLESS = re.compile(r"cqe|flush")
+#: Work that was still queued when a connection closed, as at the end of every test; and "deferred", which is no error.
+_HARMLESS = re.compile(r"cqe|flush|deferred")
 
 
 @Check(
@@ -124,8 +125,9 @@ def _of_port(host: Host, before: Port, after: Port | None, evidence: tuple[str, 
     rises = {name: rise for name, rise in rises.items() if rise > 0 and not _HARMLESS.search(name)}
     if "link_downed" in rises:
         return failed(place, f"its link went down {count(rises['link_downed'], 'time')} during the run", evidence)
-    listed = ", ".join(f"{name} by {figure(rise)}" for name, rise in rises.items())
-    return warned(place, f"counters rose during the run: {listed}", evidence) if rises else None
+    total, listed = sum(rises.values()), ", ".join(f"{name} by {rise:,}" for name, rise in rises.items())
+    message = f"its error counters rose by {total:,} during the run; {listed}"
+    return dataclasses.replace(warned(place, message, evidence), value=total, target=0) if rises else None
 
 
 def _scan(host: Host) -> Result:

@@ -172,6 +172,7 @@ def table(session: Session, sweep: str) -> Table:
     return (collectives.parse if session.through_torch else nccl_tests.parse)(capture.stdout)
 
 
+@measured
 def wrong_values(session: Session) -> tuple[int, tuple[str, ...]]:
     """Even a sweep that was cut off can prove results wrong. Only a whole one can prove them right."""
     names = [sweep.name for sweep in (sweeps.PILOT, *session.plan.sweeps)]

@@ -35,6 +35,15 @@ def gpus_by_port(case: Case, host: Host) -> dict[str, inspection.Gpu]:
     return {port.name: gpus[ports.gpus_behind(case, host, port.name)[0]] for port in rails.perftest_ports(case, host)}
 
 
+def own_sweeps(case: Case, host: Host) -> list[collectives.Session]:
+    """The sessions of this host alone, which are none if it has one GPU. Raises Missing if they are due and absent."""
+    sessions = collectives.in_host(case, host)
+    if not sessions and len(devices(host)) > 1:
+        runners([host])
+        raise host.step(rails.IN_HOST).gap("no sweep was planned for it")
+    return sessions
+
+
 def for_links(case: Case, host: Host) -> software.Tool:
     """Its perftest. Raises Missing, with the reason, unless this host can test its ports with other hosts."""
     _require_network(case, host)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -58,6 +59,7 @@ def retest_waves(ends: Sequence[End], trials: Sequence[Trial], *, loopback: bool
         pairs += _among_themselves(suspects, met)
         if len(rail) == 2:
             pairs += _sideways(rail, [end for end in ends if end in found.good], met, loopback=loopback)
+    pairs += _off_their_rails(ends, found.good, met)
     present = set(ends)
     pairs += [pair for pair in found.doubtful if present.issuperset(pair)]
     return _in_waves(pairs, Counter(end.rail for end in ends))
@@ -109,6 +111,14 @@ def _sideways(pair: list[End], good: list[End], met: dict[End, Counter[End]], *,
             yield end, others[0]
         if loopback and not met[end][end]:
             yield end, end
+
+
+def _off_their_rails(ends: Sequence[End], good: frozenset[End], met: dict[End, Counter[End]]) -> Iterator[Pair]:
+    """An end that is alone on its rail can still be cleared, if the rails are joined."""
+    sizes = Counter(end.rail for end in ends)
+    for end in ends:
+        if sizes[end.rail] == 1 and not met[end]:
+            yield from itertools.islice(((end, other) for other in ends if other in good and other.host != end.host), 1)
 
 
 def _in_waves(pairs: Sequence[Pair], rail_sizes: Counter[int]) -> list[Wave]:
