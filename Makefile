@@ -4,7 +4,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lab slow gpu lint docs
+.PHONY: demo test lab slow gpu compatibility lint docs
 
 demo: .venv/.product
 	$(BIN)/gpuqual demo --sla examples/sla.yml
@@ -21,6 +21,16 @@ slow: .venv/.lab
 
 gpu: .venv/.with-test
 	$(PYTEST) -m gpu -s tests/gpu $(ARGS)
+
+# The oldest and the newest ansible-core that pyproject.toml allows, each with a Python that it supports.
+compatibility: .venv/python-3.8 .venv/python-3.9 .venv/python-3.11 .venv/python-3.13
+	.venv/python-3.11/bin/pip install --quiet 'ansible-core==2.19.0' --editable '.[test]'
+	GPUQUAL_HOST_PYTHON="$(CURDIR)/.venv/python-3.8/bin/python" .venv/python-3.11/bin/pytest -n auto $(ARGS)
+	.venv/python-3.13/bin/pip install --quiet --upgrade 'ansible-core<2.23' --editable '.[test]'
+	GPUQUAL_HOST_PYTHON="$(CURDIR)/.venv/python-3.9/bin/python" .venv/python-3.13/bin/pytest -n auto $(ARGS)
+
+.venv/python-%:
+	micromamba create --quiet --yes --channel conda-forge --prefix "$(CURDIR)/$@" python=$* pip
 
 lint: .venv/.with-lint .venv/.with-torch
 	$(BIN)/ruff check .

@@ -50,7 +50,8 @@ class Capture:
     def problem(self) -> str:
         """What went wrong, in words: `nvidia-smi exited with status 9: <its last line>`."""
         ending = _ENDINGS.get(self.outcome, f"exited with status {self.status}")
-        lines = (self.stderr.strip() or self.stdout.strip()).splitlines()
+        said = self.stderr.strip() or self.stdout.strip()
+        lines = [line for line in said.splitlines() if not line.startswith('{"event"')]
         detail = f": {lines[-1].strip()[:200]}" if lines and self.outcome is not Outcome.FLOODED else ""
         return f"{self._subject} {ending}{detail}"
 

@@ -7,6 +7,7 @@ from .._measurements import inspection, transfers
 from .._measurements.case import Case, measured
 from .._measurements.inspection import Gpu
 from .._sla.model import Scale
+from .._wording import figure
 from .check import Check
 from .grading import Judge, Reference, best_reference
 from .results import Result
@@ -29,8 +30,8 @@ def capacity(judge: Judge, gpu: Gpu) -> Result:
     total = known or gpu.before.memory_mib
     if not total:
         raise Missing("the driver does not report the GPU's memory", "", gpu.evidence)
-    whose = "the model's" if known else "the card's"
-    reference = Reference.share_of(total * _GB_PER_MIB, f"{whose} {total:,} MiB", warn=None, fail=0.90)
+    whose, whole = "the model's" if known else "the card's", total * _GB_PER_MIB
+    reference = Reference.share_of(whole, f"{whose} {figure(whole, 'GB')}", warn=None, fail=0.90)
     gigabytes = [mib * _GB_PER_MIB for mib in readings.values]
     return judge.grade(gpu, gigabytes, reference, readings.evidence, what="could be allocated")
 

@@ -87,7 +87,7 @@ def _what_there_is(host: Host) -> str:
     cards = [card for card in inspection.system(host).interfaces if card.up and card.speed_gbit_s and card.physical]
     links = [f"{card.name} at {card.speed_gbit_s:g} Gb/s with {count(card.errors, 'error')}" for card in cards[:4]]
     found = ([_described(active)] if active else []) + ([f"Ethernet: {', '.join(links)}"] if links else [])
-    return f"it has {' and '.join(found)}" if found else "it shows no network card's speed"
+    return f"it has {' and '.join(found)}" if found else "no network card shows its speed"
 
 
 def _described(found: list[Port]) -> str:

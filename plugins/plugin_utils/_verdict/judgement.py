@@ -17,6 +17,7 @@ from .._measurements import inspection, ports
 from .._measurements.case import Case, commonest, optional
 from .._sla import reader
 from .._sla.model import Sla
+from .._wording import count
 from .rules import Decision, Fitness, Seats, decide
 
 
@@ -74,6 +75,6 @@ def _seats(case: Case) -> list[Seats]:
 def _fit_result(decision: Decision, fit_percent: float, source: str) -> Result:
     fit, failed, unjudged = map(decision.tally, Fitness)
     share = 100 * fit / max(decision.total, 1)
-    message = f"{fit:,} of {decision.total:,} GPUs are fit, {failed:,} failed and {unjudged:,} could not be judged"
+    message = f"{fit:,} of {count(decision.total, 'GPU')} fit, {failed:,} failed and {unjudged:,} could not be judged"
     message += f"; floor {fit_percent:g}%, {source}"
     return Result(FLEET, decision.fit_status, message, value=share, unit="%", target=fit_percent, source=source)

@@ -1,0 +1,71 @@
+"""Damage to any capture of a whole run: judging never crashes, and a cut-off output never clears a fault."""
+
+import contextlib
+import json
+import random
+import re
+
+import pytest
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._evidence.files import digest
+from ansible_collections.gpuqual.cluster.plugins.plugin_utils._reports import publish
+
+from benchmarks.fleets import sla_for
+from tests.hostile import damage
+from tests.support.fleets import Spec, rehearse, report_of
+
+#: One for each kind of output that a figure is read from.
+FAULTS = ["ecc-error:node2/gpu1", "unlinked-gpu:node2/gpu1", "slow-memory:node2/gpu1", "slow-port:node2/mlx5_1"]
+
+
+def stored(folder, *faults, **shape):
+    spec = Spec(**{"nodes": 2, "gpus": 2, "faults": faults, **shape})
+    return rehearse(spec, folder, sla=sla_for(spec), burn_seconds=20)
+
+
+@contextlib.contextmanager
+def harmed(files, harm, dice):
+    originals = {file: file.read_text() for file in files}
+    for file, text in originals.items():
+        file.write_text(harm(text, dice))
+    yield
+    for file, text in originals.items():
+        file.write_text(text)
+
+
+def test_a_damaged_capture_never_stops_the_reports(tmp_path):
+    run, dice = stored(tmp_path, "slow-host-copy:node2/gpu1"), random.Random(1)
+    files = sorted(run.glob("evidence/node2/*/[!_]*"))
+    kinds = {re.sub(r"GPU-[\w-]+|\d", "", f"{file.parent.name}/{file.name}"): file for file in files}
+    for file in kinds.values():
+        for harm in (damage.cut, damage.garble):
+            with harmed([file], harm, dice):
+                report = report_of(run)
+                assert publish.documents(report)
+                assert json.loads(report.model_dump_json())["gpus"]["total"] >= 4, file
+
+
+def test_a_healthy_host_whose_outputs_are_all_lost_is_not_accepted(tmp_path):
+    run = stored(tmp_path)
+    assert report_of(run).verdict == "accept"
+    for step in ("inspect", "transfer", "compute", "fabric-host", "fabric-pairs-1", "storage", "training"):
+        with harmed(run.glob(f"evidence/*/{step}*/[!_]*"), lambda text, dice: "", None):
+            assert report_of(run).verdict != "accept", step
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_cutting_the_evidence_of_a_fault_never_gives_an_accept(tmp_path, fault):
+    run, dice = stored(tmp_path, fault, nodes=3), random.Random(fault)
+    report = report_of(run)
+    assert report.verdict == "reject"
+    cited = {
+        each
+        for check in report.checks
+        for result in check.results
+        if result.status == "fail"
+        for each in result.evidence
+    }
+    files = [file for file in sorted(run.glob("evidence/*/*/[!_]*")) if digest(file.read_bytes()) in cited]
+    assert files
+    for _ in range(12):
+        with harmed(dice.sample(files, dice.randint(1, len(files))), damage.cut, dice):
+            assert report_of(run).verdict != "accept"
