@@ -1,12 +1,16 @@
 """Stand-in tools on this machine's real PATH, for what the simulator should not be trusted with."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
+import uuid
 from pathlib import Path
 
 import pytest
+
+from tests.load import cpu_as_gpu
 
 
 def tools(folder, **scripts):
@@ -31,3 +35,10 @@ def libcuda(folder):
     source = Path(__file__).with_name("libcuda.c")
     subprocess.run(["cc", "-shared", "-fPIC", "-O1", "-o", folder / "libcuda.so.1", source], check=True)
     return folder
+
+
+def one_gpu(folder, number=0):
+    """An nvidia-smi that lists one of the stand-in driver's two GPUs, that driver, and a PyTorch that uses the CPU."""
+    cpu_as_gpu.install(libcuda(folder))
+    script = (folder / "nvidia-smi").read_text().replace("81559 MiB", "8192 MiB")
+    (folder / "nvidia-smi").write_text(re.sub(r"GPU-[\w-]{36}", f"GPU-{uuid.UUID(bytes=bytes([number]) * 16)}", script))
