@@ -15,6 +15,9 @@ options:
     description: The job's name. With O(state=absent), the start of a name; empty means all this user's jobs.
     type: str
     default: ""
+  storage_path:
+    description: With O(state=absent), also remove what a storage test of this O(name) left in this folder.
+    type: path
   state:
     description: V(finished) waits, at most until the job's deadline, and can be repeated. V(absent) ends and removes.
     type: str
@@ -51,6 +54,7 @@ from ..module_utils import _module
 from ..module_utils._door import Refused
 from ..module_utils._jobs import Job
 from ..module_utils._machine import Machine
+from ..module_utils._probes import storage
 from ..module_utils._service import open_door
 
 
@@ -59,6 +63,7 @@ class Jobs:
     argument_spec: ClassVar[dict[str, Any]] = {
         "env": {"type": "dict", "default": {}},
         "name": {"type": "str", "default": ""},
+        "storage_path": {"type": "path"},
         "state": {"type": "str", "choices": ["finished", "absent"], "default": "finished"},
     }
 
@@ -69,6 +74,8 @@ class Jobs:
                 jobs = Job.all(door, params["name"])
                 for job in jobs:
                     job.remove()
+                if params["storage_path"]:
+                    storage.remove_leftovers(door, params["storage_path"], params["name"])
                 return {"changed": bool(jobs), "state": "ok"}
             ending = Job(door, params["name"]).collect()
         except (Refused, OSError) as error:

@@ -67,7 +67,7 @@ def probe(
     path = path or door.machine.identity().home
     if not path.startswith("/") or (name and not re.fullmatch(r"[\w.-]+", name)):
         raise Refused("the path must be absolute, and the name made of letters, digits, dots and dashes.")
-    stem = posixpath.join(path, f".gpuqual-{name or int(door.machine.now() * 1e6)}")
+    stem = _stem(path, name or str(int(door.machine.now() * 1e6)))
     with _own_folder(door, path, f"{stem}-{position}") as folder, _Marker(door, stem, position, hosts) as marker:
         # Every host may be writing to one file system, and together they take at most half of its free space.
         free = door.machine.free_bytes(path)
@@ -85,6 +85,16 @@ def probe(
         for test in ("read", "iops", "latency") if size else ():
             runner.run(test, size=size, seconds=seconds)
             marker.look(after=0)  # for hosts that started late, and file systems that are slow to show a new file
+
+
+def remove_leftovers(door: Door, path: str, name: str) -> None:
+    """A test whose host lost power could not tidy up."""
+    for file in door.machine.glob(f"{glob.escape(_stem(path, name))}-[0-9]*"):
+        door.machine.remove(file)
+
+
+def _stem(path: str, name: str) -> str:
+    return posixpath.join(path, f".gpuqual-{name}")
 
 
 def report(capture: Capture) -> fio_report.Report | None:

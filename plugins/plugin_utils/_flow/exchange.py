@@ -90,7 +90,11 @@ class Exchange:
 
     def clean_up(self) -> None:
         if self._host.answering and self._host.was_loaded:
-            self._call("job", {"name": self._run_id, "state": "absent"}, seconds=GRACE_SECONDS, retry=False)
+            options = {"name": self._run_id, "state": "absent"}
+            for record in (step.record for step in self._host.steps.values()):
+                if record.module == "storage" and record.state == "failed":
+                    options["storage_path"] = record.options.get("path", "~")
+            self._call("job", options, seconds=GRACE_SECONDS, retry=False)
 
     def _job(self, step: str) -> str:
         return f"{self._run_id}-{step}"
