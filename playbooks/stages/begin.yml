@@ -1,6 +1,6 @@
 ---
 - name: Check the SLA and the settings, and make the run folder
-  gpuqual.cluster.begin:
+  gpuqual.cluster._begin:
     watching: "{{ _gpuqual_watching | default(false) }}"
   run_once: true  # noqa: run-once[task]
   register: _gpuqual_begun

@@ -1,21 +1,18 @@
 ---
 - name: Inspect again, for errors that load brought out
-  gpuqual.cluster.record:
+  gpuqual.cluster._inspect:
     run: "{{ _gpuqual.folder }}"
     step: inspect-after
-    module: inspect_facts
-    options: {timeout: "{{ _gpuqual.inspect_seconds }}"}
-    seconds: "{{ 6 * _gpuqual.inspect_seconds }}"
     env: "{{ gpuqual_env | default({}) }}"
 
 - name: Remove the jobs' files
-  gpuqual.cluster.jobs:
+  gpuqual.cluster._jobs:
     run: "{{ _gpuqual.folder }}"
     state: absent
     env: "{{ gpuqual_env | default({}) }}"
 
 - name: Judge
-  gpuqual.cluster.verdict:
+  gpuqual.cluster._verdict:
     run: "{{ _gpuqual.folder }}"
     key: "{{ _gpuqual.key }}"
   run_once: true  # noqa: run-once[task]

@@ -1,7 +1,7 @@
 ---
 # A stage that loads the hosts is a series of rounds, each planned from the evidence of those before it.
 - name: Plan the next round
-  gpuqual.cluster.plan:
+  gpuqual.cluster._plan:
     run: "{{ _gpuqual.folder }}"
     stage: "{{ _gpuqual_stage }}"
   run_once: true  # noqa: run-once[task]

@@ -1,6 +1,6 @@
 ---
 - name: Start the jobs
-  gpuqual.cluster.jobs:
+  gpuqual.cluster._jobs:
     run: "{{ _gpuqual.folder }}"
     step: "{{ _gpuqual_planned.gpuqual_round.step }}"
     state: started
@@ -8,7 +8,7 @@
     env: "{{ gpuqual_env | default({}) }}"
 
 - name: Collect them
-  gpuqual.cluster.jobs:
+  gpuqual.cluster._jobs:
     run: "{{ _gpuqual.folder }}"
     step: "{{ _gpuqual_planned.gpuqual_round.step }}"
     state: finished

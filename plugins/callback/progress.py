@@ -46,9 +46,9 @@ class CallbackModule(CallbackBase):
         self._notice(result.result)
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
-        if not task.action.endswith((".jobs", "include_tasks")):
+        if not task.action.endswith(("._jobs", "include_tasks")):
             self._round_over.set()
-        if task.action.endswith((".record", ".verdict")):
+        if task.action.endswith(("._inspect", "._verdict")):
             self._say(task.name[:1].lower() + task.name[1:])
 
     def v2_playbook_on_stats(self, stats: Any) -> None:

@@ -10,8 +10,9 @@ import time
 
 import pytest
 
+from tests.lab.runs import finish, start, step, wait_for
 from tests.load import cpu_as_gpu, sabotage
-from tests.support.commands import Done, gpuqual
+from tests.support.commands import gpuqual
 
 pytestmark = pytest.mark.lab
 
@@ -31,33 +32,6 @@ def with_gpus(hosts, *faults):
         cpu_as_gpu.install(host.path("/usr/local/bin"), seed=number)
         sabotage.environment(host.path("/opt/site"), *faults)
     return hosts
-
-
-def start(lab, sla="", **variables):
-    (lab.folder / "sla.yml").write_text(sla or "provider: Lab")
-    tools = {"torch": f"/usr/local/bin/{cpu_as_gpu.PYTHON}"}
-    variables = {"sla": "sla.yml", "provision": False, "tools": tools, "env": {"PYTHONPATH": "/opt/site"}, **variables}
-    extra = json.dumps({f"gpuqual_{name}": value for name, value in variables.items()})
-    argv = ["ansible-playbook", "gpuqual.cluster.qualify", "-i", lab.inventory(), "-e", extra, "--forks=1"]
-    quiet = {"ANSIBLE_STDOUT_CALLBACK": "gpuqual.cluster.quiet"}
-    return lab.start(argv, env=quiet, cwd=lab.folder, start_new_session=True)
-
-
-def finish(lab, playbook):
-    output = playbook.communicate(timeout=600)[0]
-    print(output)
-    return Done(playbook.returncode, output, lab.folder)
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.time() + seconds
-    while not condition():
-        assert time.time() < deadline
-        time.sleep(0.2)
-
-
-def step(done, host, name):
-    return json.loads((done.folder / f"evidence/{host}/{name}/_step.json").read_text())
 
 
 def workload(done, host, name):

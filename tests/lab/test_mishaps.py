@@ -1,4 +1,4 @@
-"""Things go wrong in mid-run. Each ends in a verdict or a plain refusal, with the evidence whole and nothing running."""
+"""Mishaps in mid-run. Each ends in a verdict or a plain refusal, with the evidence whole and nothing running."""
 
 import subprocess
 import time

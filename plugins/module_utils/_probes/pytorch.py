@@ -20,10 +20,14 @@ def interpreter(door: Door, python: str | None) -> str:
     return found
 
 
+def list_gpus(door: Door) -> Capture:
+    return door.run("gpus.csv", ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], seconds=45)
+
+
 def devices(door: Door, gpus: Sequence[str] | None) -> dict[str, str]:
     """Each device, by the name that its captures go under: its UUID, or cpu0, cpu1 and so on."""
     if gpus is None:
-        listing = door.run("gpus.csv", ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], seconds=45)
+        listing = list_gpus(door)
         if not listing.ok:
             raise Refused(f"the GPUs could not be listed: {listing.problem}.")
         gpus = listing.stdout.split()

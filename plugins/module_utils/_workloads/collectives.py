@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import os
-import sys
 import traceback
-from typing import NoReturn
 
-from .protocol import emit, settings
+from .protocol import emit, give_up, settings
 from .roll_call import Abandoned, RollCall
 
 
 def main() -> None:
     given = settings()
     team = RollCall(**given["team"])
-    team.on_loss = _give_up
+    team.on_loss = lambda reason: give_up("abandoned", reason)
     from . import collective_sweep, teamwork
     from .torch_device import Device
 
@@ -29,19 +26,12 @@ def main() -> None:
         team.on_loss = lambda reason: None
         team.meet(patience=given["patience"])
     except Abandoned as reason:
-        _give_up(str(reason))
+        give_up("abandoned", reason)
     except (RuntimeError, OSError) as error:
         traceback.print_exc()
-        _give_up(" ".join(str(error).split())[:400], event="failed")
+        give_up("failed", error)
     teamwork.leave()
     emit("done")
-
-
-def _give_up(reason: str, *, event: str = "abandoned") -> NoReturn:
-    """Leave without tidying up: a process group with a dead member can hang as it closes."""
-    emit(event, reason=reason)
-    print(reason, file=sys.stderr, flush=True)
-    os._exit(1)
 
 
 if __name__ == "__main__":

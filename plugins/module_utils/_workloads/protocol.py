@@ -8,8 +8,9 @@ Each event is flushed at once, so a workload that hangs has still reported all t
 from __future__ import annotations
 
 import json
+import os
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 
 def settings() -> dict[str, Any]:
@@ -19,3 +20,11 @@ def settings() -> dict[str, Any]:
 def emit(event: str, **fields: Any) -> None:
     sys.stdout.write(json.dumps({"event": event, **fields}) + "\n")
     sys.stdout.flush()
+
+
+def give_up(event: str, reason: object, **fields: Any) -> NoReturn:
+    """Leave without tidying up: a process group with a dead member can hang as it closes."""
+    line = " ".join(str(reason).split())[:400]
+    emit(event, reason=line, **fields)
+    print(line, file=sys.stderr, flush=True)
+    os._exit(1)

@@ -5,12 +5,10 @@ The step alone comes first, so that a GPU's own figure does not depend on any ot
 
 from __future__ import annotations
 
-import os
-import sys
 import traceback
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING
 
-from .protocol import emit, settings
+from .protocol import emit, give_up, settings
 from .roll_call import Abandoned, RollCall
 
 if TYPE_CHECKING:
@@ -41,7 +39,7 @@ def main() -> None:
 def _work_in_team(device: Device, step: Step, name: str, team: RollCall, *, seconds: float, patience: float) -> None:
     from . import teamwork
 
-    team.on_loss = lambda reason: _give_up("abandoned", team=name, reason=reason)
+    team.on_loss = lambda reason: give_up("abandoned", reason, team=name)
     try:
         teamwork.join(device, team, patience=patience)
         emit("joined", team=name, rank=team.rank, ranks=team.size)
@@ -50,17 +48,10 @@ def _work_in_team(device: Device, step: Step, name: str, team: RollCall, *, seco
         team.meet(patience=patience)
         teamwork.leave()
     except Abandoned as reason:
-        _give_up("abandoned", team=name, reason=str(reason))
+        give_up("abandoned", reason, team=name)
     except (RuntimeError, OSError) as error:
         traceback.print_exc()
-        _give_up("failed", team=name, reason=" ".join(str(error).split())[:400])
-
-
-def _give_up(event: str, **fields: Any) -> NoReturn:
-    """Leave without tidying up: a process group with a dead member can hang as it closes."""
-    emit(event, **fields)
-    sys.stderr.flush()
-    os._exit(1)
+        give_up("failed", error, team=name)
 
 
 if __name__ == "__main__":

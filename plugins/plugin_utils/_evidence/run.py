@@ -6,17 +6,18 @@ import contextlib
 import functools
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from ...module_utils._capture import Capture
 from .. import _collection
 from .._errors import BadInput, Missing
 from . import files
 from .settings import Settings
-from .step import INDEX, Step
+from .step import INDEX, Record, Step, store
 
 FORMAT = 1
 SCOPE = "run.json"
@@ -79,6 +80,10 @@ class Host:
             if step.record.state == "unreachable" or (step.name == "inspect" and step.record.state != "ok"):
                 raise step.gap("")
         raise Missing(f"the {name} step did not run here", "Run the whole playbook, without --tags or --skip-tags.")
+
+    def keep(self, step: str, record: Record, captures: Iterable[Capture] = ()) -> None:
+        store(self.folder / step, record, captures)
+        vars(self).pop("steps", None)
 
     def steps_named(self, prefix: str) -> list[Step]:
         return [step for name, step in self.steps.items() if name.startswith(prefix)]

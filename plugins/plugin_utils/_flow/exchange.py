@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections.abc import Mapping
 from typing import Any, Protocol
@@ -12,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from ...module_utils._capture import Capture
 from ...module_utils._jobs import GRACE_SECONDS
 from .._evidence.run import Host, Run
-from .._evidence.step import Entry, Record, State, store
+from .._evidence.step import Entry, Record, State
 from .._measurements.inspection import AFTER_LOAD
 
 #: What a module's own deadlines leave over for the connection and for starting Python.
@@ -20,6 +19,8 @@ _SLACK_SECONDS = 60
 #: Longer than Ansible waits for a connection, so a call that lasted this long had one.
 _CONNECTED_SECONDS = 30
 _MOST_CAPTURES = 5000
+#: How many of an inspection's commands may each take their full time.
+_INSPECTION_CALLS = 6
 
 
 class Unreachable(Exception):
@@ -62,6 +63,11 @@ class Exchange:
         if step == AFTER_LOAD:
             return self._host.answering and self._host.was_loaded
         return not self._host.steps or self._host.answering
+
+    def inspect(self, step: str) -> None:
+        seconds = self.run.settings.inspect_seconds
+        if self.worth_asking(step):
+            self.record(step, "inspect_facts", {"timeout": seconds}, seconds=_INSPECTION_CALLS * seconds)
 
     def record(self, step: str, module: str, options: Mapping[str, Any], *, seconds: float) -> Record:
         """Run a module and wait for it."""
@@ -126,9 +132,7 @@ class Exchange:
         kept = record.model_copy(update=update)
         fields = set(Capture.__dataclass_fields__)
         captures = (Capture(**found.model_dump(include=fields)) for found in answer.captures[:_MOST_CAPTURES])
-        store(self._host.folder / step, kept, captures)
-        with contextlib.suppress(AttributeError):
-            del self._host.steps
+        self._host.keep(step, kept, captures)
         return kept
 
 

@@ -11,7 +11,7 @@ from ...module_utils._install.trouble import Trouble
 from ...module_utils._probes import occupancy
 from .._evidence.run import Host
 from .._evidence.settings import Settings
-from .._evidence.step import Record, store
+from .._evidence.step import Record
 from .._measurements import inspection, software
 from .._measurements.case import optional
 from .._provisioning import needs
@@ -64,8 +64,7 @@ def look_options(settings: Settings) -> dict[str, Any] | None:
 
 def record_attempt(host: Host, role: str, *, began: float, failure: str) -> None:
     record = Record(module=role, state="failed" if failure else "ok", reason=failure, began=began, ended=time.time())
-    store(host.folder / f"{software.INSTALL}{role}", record)
-    vars(host).pop("steps", None)
+    host.keep(f"{software.INSTALL}{role}", record)
 
 
 def _occupant(host: Host) -> str | None:

@@ -7,7 +7,7 @@ import statistics
 import time
 from pathlib import Path
 
-from .._evidence.step import Record, store
+from .._evidence.step import Record
 from .._measurements.case import Case
 from .._planning import compute, fabric, storage, training, transfer, watch
 from .._planning.rounds import Round
@@ -32,7 +32,7 @@ def schedule(folder: Path, stage: str, *, forks: int) -> tuple[Round, float] | N
     times = {"start": now + lead if chosen.together else None, "allowed": chosen.allowed}
     for host, options in chosen.options.items():
         record = Record(module=chosen.module, options=dict(options), state="planned", began=now)
-        store(host.folder / chosen.step, record.model_copy(update=times))
+        host.keep(chosen.step, record.model_copy(update=times))
     return chosen, lead
 
 

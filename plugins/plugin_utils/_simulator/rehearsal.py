@@ -45,14 +45,10 @@ def rehearse(
                 Exchange(now, host, functools.partial(_call, hosts[host.name], Path(state)), {}) for host in now.hosts
             ]
 
-        def record(step: str, module: str, **options: Any) -> None:
-            for exchange in exchanges():
-                if exchange.worth_asking(step):
-                    exchange.record(step, module, options, seconds=0)
-
-        record(FIRST, "inspect_facts")
-        if options := provision.look_options(settings):
-            record(software.FIRST, "software_facts", **options)
+        for exchange in exchanges():
+            exchange.inspect(FIRST)
+            if (options := provision.look_options(settings)) and exchange.worth_asking(software.FIRST):
+                exchange.record(software.FIRST, "software_facts", options, seconds=0)
         for stage in ["watch"] if watching else settings.stages[1:]:
             while scheduled := schedule(run.folder, stage, forks=len(hosts)):
                 everyone = exchanges()
@@ -60,7 +56,8 @@ def rehearse(
                     exchange.start(scheduled[0].step, exclusive=settings.exclusive)
                 for exchange in everyone:
                     exchange.collect(scheduled[0].step)
-        record(AFTER_LOAD, "inspect_facts")
+        for exchange in exchanges():
+            exchange.inspect(AFTER_LOAD)
     return run.folder
 
 

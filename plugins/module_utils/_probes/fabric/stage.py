@@ -13,6 +13,7 @@ from ..._capture import Capture
 from ..._door import Door, Refused
 from ..._parsers import collectives, nccl_tests, perftest
 from ..._parsers.text import ParseError
+from ..pytorch import list_gpus
 from . import links, mpi, sweeps
 from . import survey as surveying
 from .schedule import Meeting, Seat, Sweep, Team, Tool, Visit
@@ -72,7 +73,7 @@ def _alone(seat: Seat) -> Team:
 
 
 def _gpus(door: Door) -> list[str]:
-    listing = door.run("gpus.csv", ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], seconds=45)
+    listing = list_gpus(door)
     return listing.stdout.split() if listing.ok else []
 
 
