@@ -42,9 +42,9 @@ def plugins():
         yield from results(yaml.safe_load(module.RETURN), f"module {file.stem} returns ")
     for kind in ("action", "callback", "inventory", "filter"):
         yield from (f"{kind} {file.stem}" for file in public(f"plugins/{kind}/*.py"))
-    for role in public("roles/*"):
-        options = yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"]["main"]["options"]
-        yield from (f"role {role.name} takes {option}" for option in options)
+    for spec in public("roles/*/meta/argument_specs.yml"):
+        options = yaml.safe_load(spec.read_text())["argument_specs"]["main"]["options"]
+        yield from (f"role {spec.parents[1].name} takes {option}" for option in options)
 
 
 def names():
