@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest
+# CI leaves out the Molecule scenarios that are also marked slow.
+LAB ?= lab and not slow or molecule
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: demo test lab slow gpu compatibility lint docs
@@ -14,7 +16,7 @@ test: .venv/.with-test
 	$(PYTEST) -n auto --maxprocesses 8 $(ARGS)
 
 lab: .venv/.lab
-	$(PYTEST) -m 'lab and not slow' $(ARGS)
+	$(PYTEST) -m '$(LAB)' $(ARGS)
 
 slow: .venv/.lab
 	$(PYTEST) -m slow $(ARGS)

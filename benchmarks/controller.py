@@ -83,7 +83,7 @@ def spare_seconds(run: Run) -> dict[str, float]:
         if step.record.start and step.record.told:
             spare.setdefault(step.name, []).append(step.record.start - step.record.told)
             starts.setdefault(step.name, set()).add(step.record.start)
-    return {name: min(seconds) for name, seconds in spare.items() if len(starts[name]) == 1}
+    return {name: min(seconds) for name, seconds in spare.items() if len(starts[name]) == 1 < len(seconds)}
 
 
 def measure(hosts: int, folder: Path) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -17,17 +17,20 @@ from ansible_collections.gpuqual.cluster.plugins.plugin_utils._simulator.rehears
 
 from .fleets import sla_for
 
-_PUBLISH = f"import pathlib, sys, {publish.__name__} as reports; reports.publish(pathlib.Path(sys.argv[1]))"
+#: What the playbook's last task does. Like Ansible's worker, it leaves without tidying up.
+_PUBLISH = f"""
+import os, pathlib, resource, sys, {publish.__name__} as reports
+reports.publish(pathlib.Path(sys.argv[1]))
+print(sum(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)), flush=True)
+os._exit(0)
+"""
 
 
 def cost(run: Path) -> tuple[float, float]:
-    """Seconds and peak megabytes of a new process, its start included."""
+    """Seconds of a new process, its start included; and its peak megabytes plus its helper's, which shares many."""
     began = time.monotonic()
-    child = os.posix_spawn(sys.executable, [sys.executable, "-c", _PUBLISH, str(run)], os.environ)
-    _, status, usage = os.wait4(child, 0)
-    if status:
-        raise SystemExit(f"judging {run} failed")
-    return time.monotonic() - began, usage.ru_maxrss * 1024 / 1e6
+    kibibytes = int(subprocess.check_output([sys.executable, "-c", _PUBLISH, run]))
+    return time.monotonic() - began, kibibytes * 1024 / 1e6
 
 
 def main() -> None:
@@ -38,7 +41,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="gpuqual-benchmark-") as output:
             with ProcessPoolExecutor(1) as elsewhere:  # a child's peak memory starts at its parent's
                 run = elsewhere.submit(rehearse, spec, Path(output), sla=sla_for(spec)).result()
-            seconds, megabytes = map(statistics.median, zip(*(cost(run) for _ in range(3)), strict=True))
+            seconds, megabytes = map(statistics.median, zip(*(cost(run) for _ in range(5)), strict=True))
             size = sum(file.stat().st_size for file in run.rglob("*") if file.is_file()) / 1e6
         print(f"{hosts} hosts of 8 GPUs: {seconds:.1f} s and {megabytes:.0f} MB, for a run folder of {size:.0f} MB")
 

@@ -13,6 +13,7 @@ FLOW = [
     "_errors",
     "_wording",
     "_collection",
+    "_meanwhile",
     "_gpus",
     "_sla",
     "_evidence",

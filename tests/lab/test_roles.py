@@ -8,7 +8,7 @@ from tests.lab import USER
 from tests.lab.provisioning import STAND_INS
 from tests.support.mirror import Mirror
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.molecule]
 CHECKOUT = Path(__file__).parents[2]
 HOSTS = {
     "root": {"count": 1},

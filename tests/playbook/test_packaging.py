@@ -114,7 +114,7 @@ def test_from_a_galaxy_tarball(clone, python, tmp_path):
 @pytest.mark.parametrize("kind", ["module", "role", "callback", "inventory"])
 def test_every_public_plugin_has_documentation_that_renders(kind, tmp_path):
     folder = REPOSITORY / {"module": "plugins/modules", "role": "roles"}.get(kind, f"plugins/{kind}")
-    names = [f"gpuqual.cluster.{path.stem}" for path in folder.glob("[a-z]*")]
+    names = [f"gpuqual.cluster.{path.stem}" for path in folder.glob("[a-z]*") if path.name != "common"]
     done = run([sys.executable, "-m", "ansible", "doc", "-t", kind, *names], cwd=tmp_path)
     assert done.status == 0, done.output
     assert "WARNING" not in done.output

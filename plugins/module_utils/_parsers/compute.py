@@ -59,8 +59,12 @@ class Compute:
 def parse(text: str) -> Compute:
     compute = Compute()
     with well_formed("compute"):
-        for event in events(text):
-            _apply(event, compute)
+        found = events(text)
+        for event in found:
+            if event["event"] != "burn":
+                _apply(event, compute)
+        if compute.burn and (seconds := [event for event in found if event["event"] == "burn"]):
+            _apply_seconds(seconds, compute.burn)
     return compute
 
 
@@ -79,10 +83,13 @@ def _apply(event: dict[str, Any], into: Compute) -> None:
         into.memory = Memory(*(count(event[key]) for key in ("free", "tested", "patterns", "wrong")))
     elif kind == "burn_started":
         into.burn = Burn(int(positive(event["size"])), count(event["seconds"]), finite(event["time"]))
-    elif kind == "burn" and into.burn:
-        into.burn.tflops.append(positive(2 * into.burn.size**3 / 1e12 / positive(event["seconds"])))
-        into.burn.products, into.burn.wrong_products = count(event["products"]), count(event["wrong"])
     elif kind == "burn_ended" and into.burn:
         into.burn.ended = finite(event["time"])
     elif kind == "done":
         into.done = True
+
+
+def _apply_seconds(seconds: list[dict[str, Any]], into: Burn) -> None:
+    work = 2 * into.size**3 / 1e12
+    into.tflops = durations([work / each for each in durations([event["seconds"] for event in seconds])])
+    into.products, into.wrong_products = count(seconds[-1]["products"]), count(seconds[-1]["wrong"])

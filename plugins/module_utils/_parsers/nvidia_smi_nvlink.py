@@ -9,7 +9,7 @@ from typing import Any
 
 from .text import ParseError
 
-_GPU = re.compile(r"GPU (\d{1,4}): ")
+_GPU = re.compile(r"\n[ \t]{0,16}GPU (\d{1,4}): .*")
 _RATE = re.compile(r"Link \d+: (\d{1,6}(?:\.\d+)?) GB/s")
 _INACTIVE = re.compile(r"Link \d+: <inactive>", re.IGNORECASE)
 _COUNTER = re.compile(r"Link \d+: ([^:]+): (\d{1,20})$")
@@ -18,7 +18,7 @@ _ERROR = re.compile(r"error|discard|recovery|overrun|malformed", re.IGNORECASE)
 _ROUTINE = re.compile(r"FEC|BER|raw", re.IGNORECASE)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Links:
     """One GPU's links. Counters are summed over them."""
 
@@ -30,37 +30,25 @@ class Links:
 
 def parse(text: str) -> dict[int, Links]:
     """Links by GPU index."""
-    gpus: dict[int, Links] = {}
-    links = None
-    for line in map(str.strip, text.splitlines()):
-        gpu = _GPU.match(line) if line.startswith("GPU") else None
-        if gpu:
-            links = gpus.setdefault(int(gpu.group(1)), Links())
-        elif links is not None and line:
-            _read(line, links)
-    if not gpus and text.strip() and "nvlink" not in text.lower():
+    _, *parts = _GPU.split(f"\n{text}")
+    if not parts and text.strip() and "nvlink" not in text.lower():
         raise ParseError("this is not the output of nvidia-smi nvlink")
-    return gpus
+    return {int(index): _links(lines.strip()) for index, lines in zip(parts[::2], parts[1::2])}
 
 
-def _read(line: str, links: Links) -> None:
-    counter = _error_counter(line)
-    if counter:
-        links.errors[counter[0]] = links.errors.get(counter[0], 0) + counter[1]
-    elif rate := _RATE.match(line):
-        links.rates_gb_s.append(float(rate.group(1)))
-    elif _INACTIVE.match(line):
-        links.inactive += 1
-    elif "all links are inactive" in line.lower():
-        links.all_inactive = True
-
-
-@functools.lru_cache(maxsize=1024)  # every sound GPU prints the same lines
-def _error_counter(line: str) -> tuple[str, int] | None:
-    counter = _COUNTER.match(line)
-    if counter and _ERROR.search(counter.group(1)) and not _ROUTINE.search(counter.group(1)):
-        return counter.group(1), int(counter.group(2))
-    return None
+@functools.lru_cache(maxsize=16)  # every sound GPU prints the same lines
+def _links(text: str) -> Links:
+    lines = [line.strip() for line in text.splitlines()]
+    errors: dict[str, int] = {}
+    for name, total in (counter.groups() for counter in map(_COUNTER.match, lines) if counter):
+        if _ERROR.search(name) and not _ROUTINE.search(name):
+            errors[name] = errors.get(name, 0) + int(total)
+    return Links(
+        rates_gb_s=[float(rate.group(1)) for rate in map(_RATE.match, lines) if rate],
+        inactive=sum(bool(_INACTIVE.match(line)) for line in lines),
+        all_inactive="all links are inactive" in text.lower(),
+        errors=errors,
+    )
 
 
 def summary(text: str) -> dict[str, Any]:

@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
+import math
 import re
+from collections import defaultdict
 from datetime import datetime
-from itertools import repeat
-from typing import Iterator, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 from .text import ParseError, integer, number
 
+_FIELDS = {
+    "timestamp": "time",
+    "uuid": "uuid",
+    "temperature.gpu": "celsius",
+    "temperature.memory": "memory_celsius",
+    "power.draw": "watts",
+    "clocks.current.sm": "megahertz",
+    "memory.used": "used_mib",
+    "clocks_event_reasons.active": "slowdowns",
+    "clocks_throttle_reasons.active": "slowdowns",
+    "utilization.gpu": "busy",
+}
 # The software power cap (0x4) is not among these: a healthy GPU is at its cap whenever it is busy.
 _SLOWDOWNS = {
     0x8: "hardware slowdown",
@@ -33,6 +47,20 @@ class Sample(NamedTuple):
     busy: float | None = None
 
 
+class Timeline(NamedTuple):
+    """One GPU's samples in order of time, by column: a fleet's are most of what judging reads."""
+
+    time: Sequence[float] = ()
+    celsius: Sequence[float | None] = ()
+    watts: Sequence[float | None] = ()
+    used_mib: Sequence[float | None] = ()
+    slowdowns: Sequence[tuple[str, ...] | None] = ()
+
+    def between(self, first: float, last: float = math.inf) -> Timeline:
+        part = slice(bisect.bisect_left(self.time, first), bisect.bisect_right(self.time, last))
+        return Timeline._make(column[part] for column in self)
+
+
 class Process(NamedTuple):
     uuid: str
     pid: int | None
@@ -40,48 +68,68 @@ class Process(NamedTuple):
 
 
 def parse(text: str) -> list[Sample]:
-    table = _columns(text)
-    absent = [""] * len(table["timestamp"])
+    return [Sample._make(row) for row in zip(*_fields(text, Sample._fields)) if row[0] is not None]
 
-    def numbers(title: str) -> Iterator[float | None]:
-        return map(number, table.get(title, absent))
 
-    reasons = table.get("clocks_event_reasons.active") or table.get("clocks_throttle_reasons.active", absent)
-    rows = zip(
-        map(_time, table["timestamp"]),
-        map(str.strip, table.get("uuid", absent)),
-        *map(numbers, ("temperature.gpu", "temperature.memory", "power.draw", "clocks.current.sm", "memory.used")),
-        map(_slowdowns, reasons),
-        numbers("utilization.gpu"),
-    )
-    return [Sample._make(row) for row in rows if row[0] is not None]
+def timelines(text: str) -> dict[str, Timeline]:
+    """By UUID."""
+    uuids, *columns = _fields(text, ("uuid", *Timeline._fields))
+    times, rows = columns[0], defaultdict(list)
+    for row in sorted((row for row, time in enumerate(times) if time is not None), key=times.__getitem__):
+        rows[uuids[row]].append(row)
+    return {uuid: Timeline._make([column[row] for row in own] for column in columns) for uuid, own in rows.items()}
 
 
 def processes(text: str) -> list[Process]:
     """Each one once, in the order in which they were first seen."""
-    table = _columns("\n".join({line.partition(",")[2]: line for line in text.split("\n")[:-1]}.values()) + "\n")
-    rows = zip(table["timestamp"], *(table.get(title, repeat("")) for title in ("gpu_uuid", "pid", "process_name")))
-    return [Process(uuid.strip(), integer(pid), name.strip()) for at, uuid, pid, name in rows if _time(at) is not None]
+    titles, lines = _table(text)
+    unlike = {line.partition(",")[2]: line for line in lines}.values()
+    rows = (dict(zip(titles, line.split(",", len(titles) - 1))) for line in unlike)
+    return [
+        Process(row.get("gpu_uuid", "").strip(), integer(row.get("pid")), row.get("process_name", "").strip())
+        for row in rows
+        if len(row) == len(titles) and _time(row["timestamp"]) is not None
+    ]
 
 
-def _columns(text: str) -> dict[str, Sequence[str]]:
-    """By column, since this is most of what judging reads.
+def _fields(text: str, names: Sequence[str]) -> list[list[Any]]:
+    """A column of values for each of these fields of a Sample."""
+    titles, lines = _table(text)
+    whole = [line for line in lines if line.count(",") == len(titles) - 1]
+    cells = ",".join(whole).split(",") if whole else []
+    readers: dict[str, Callable[[str], Any]] = {"time": _time, "uuid": str.strip, "slowdowns": _slowdowns}
+    places = {_FIELDS.get(title): place for place, title in enumerate(titles)}
+    columns = (cells[places[name] :: len(titles)] if name in places else [""] * len(whole) for name in names)
+    return [list(map(readers.get(name, number), column)) for name, column in zip(names, columns)]
 
-    The text after the last newline is left out: the sampler is ended in mid-line as often as not.
-    """
+
+def _table(text: str) -> tuple[list[str], list[str]]:
+    """The titles and the lines. The text after the last newline is left out: the sampler is often ended in mid-line."""
     header = re.search(r"^timestamp,.*", text, re.MULTILINE)
     if not header:
         raise ParseError("no header from nvidia-smi's query")
-    titles = [title.partition("[")[0].strip() for title in header.group().split(",")]
-    rows = (line.split(",", len(titles) - 1) for line in text[header.end() :].split("\n")[:-1])
-    return {"timestamp": (), **dict(zip(titles, zip(*(row for row in rows if len(row) == len(titles)))))}
+    return [title.partition("[")[0].strip() for title in header.group().split(",")], text[header.end() :].split("\n")[
+        :-1
+    ]
 
 
 def _time(cell: str) -> float | None:
+    second, _, fraction = cell.partition(".")
+    whole, part = _second(second), _fraction(fraction)
+    return None if whole is None or part is None else whole + part
+
+
+@functools.lru_cache(maxsize=4096)
+def _second(text: str) -> float | None:
     try:
-        return datetime.fromisoformat(f"{cell.strip().replace('/', '-')}+00:00").timestamp()
+        return datetime.fromisoformat(f"{text.strip().replace('/', '-')}+00:00").timestamp()
     except ValueError:
         return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _fraction(digits: str) -> float | None:
+    return float(f"0.{digits}") if re.fullmatch(r"[0-9]{0,9}\s*", digits) else None
 
 
 @functools.lru_cache(maxsize=64)

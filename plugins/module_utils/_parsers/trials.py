@@ -7,10 +7,12 @@ from typing import Any, Iterator
 
 from .text import ParseError, finite
 
+_LEAST, _MOST = 1e-30, 1e30
+
 
 def positive(value: object) -> float:
     number = finite(value)
-    if not 1e-30 < number < 1e30:
+    if not _LEAST < number < _MOST:
         raise ParseError(f"expected a positive number, not {number}")
     return number
 
@@ -18,7 +20,7 @@ def positive(value: object) -> float:
 def durations(values: Any) -> list[float]:
     if not isinstance(values, list) or not values:
         raise ParseError("a figure came with no trials")
-    return [positive(value) for value in values]
+    return [value if type(value) is float and _LEAST < value < _MOST else positive(value) for value in values]
 
 
 def count(value: object) -> int:

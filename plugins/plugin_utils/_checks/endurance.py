@@ -50,7 +50,7 @@ def burn(judge: Judge, gpu: Gpu) -> Iterator[Result]:
     if slowdowns:
         kinds = ", ".join(f"{kind} in {count(samples, 'sample')}" for kind, samples in slowdowns.most_common())
         verdict = failed if slowdowns.total() > _FLEETING_SAMPLES else warned
-        yield verdict(gpu, f"{kinds} of {len(burns.samples(gpu))}", evidence)
+        yield verdict(gpu, f"{kinds} of {len(burns.samples(gpu).time)}", evidence)
     elif held.status is Status.PASS:
         yield held
 

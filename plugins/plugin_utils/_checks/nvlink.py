@@ -158,13 +158,15 @@ def bandwidth(judge: Judge, host: Host) -> Iterator[Result]:
 
 def _grade_pair(judge: Judge, ends: Pair, peers: float | None) -> Result:
     source, target = ends
-    readings, reference = transfers.peer_gb_s(source, target), _pair_reference(source, target, peers)
+    joined_by = inspection.topology(source.host).nvlinks(source.index, target.index)
+    readings, reference = transfers.peer_gb_s(source, target), _pair_reference(source, joined_by, peers)
     what = f"from gpu{source.index} to gpu{target.index}"
     return judge.grade(pair(*ends), readings.values, reference, readings.evidence, what=what, peers=peers)
 
 
-def _pair_reference(source: Gpu, target: Gpu, peers: float | None) -> Reference | None:
-    model, joined_by = source.model, inspection.topology(source.host).nvlinks(source.index, target.index)
+@measured
+def _pair_reference(source: Gpu, joined_by: int, peers: float | None) -> Reference | None:
+    model = source.model
     if model is None or model.nvlink is None:
         rates = (optional(_looks, source, inspect.NVLINK_STATUS) or [None])[0]
         rated = joined_by * min(rates.rates_gb_s) if rates and rates.rates_gb_s else None

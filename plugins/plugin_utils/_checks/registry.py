@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 from .._collection import modules_of
 from .._evidence.settings import STAGES
+from .._meanwhile import meanwhile
+from .._measurements import inspection
 from .._measurements.case import Case
 from .._sla.model import Scale, Waiver
 from .check import Check, Rule
@@ -25,6 +27,7 @@ FLEET_FIT = Check(
     required=True,
     scale=Scale("floor", "%"),
 )
+_FABRIC_APART = ("nccl.all_gather", "nccl.transport", "rdma.bandwidth", "rdma.errors", "rdma.gpudirect", "rdma.latency")
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,30 @@ def scales() -> dict[str, Scale | None]:
 
 
 def apply(case: Case, only: Container[str] | None = None) -> list[Ruling]:
-    return [ruling_of(rule, case) for rule in rules() if only is None or rule.check.id in only]
+    chosen = [rule for rule in rules() if only is None or rule.check.id in only]
+    _get_ahead([rule for rule in chosen if rule.check.stage in case.settings.stages], case)
+    return [ruling_of(rule, case) for rule in chosen]
+
+
+def _get_ahead(chosen: list[Rule], case: Case) -> None:
+    """Results are remembered, so the order in which they are worked out changes only the time."""
+
+    def apart() -> tuple[dict[str, list[Result]], dict[str, str]]:
+        return {rule.check.id: rule.results(case) for rule in chosen if _is_apart(rule.check)}, case.run.digests
+
+    inspection.fleet_gpus(case)  # which both sides need
+    with meanwhile(apart, hosts=len(case.hosts)) as answer:
+        for rule in chosen:
+            if rule.check.stage in ("inspect", "compute"):
+                rule.results(case)
+        results, digests = answer()
+    case.memo |= results
+    case.run.read_elsewhere |= digests
+
+
+def _is_apart(check: Check) -> bool:
+    """Whether it needs nothing of the burn, and no chart needs its evidence: then another core can judge it."""
+    return check.stage in ("transfer", "storage", "training") or check.id in _FABRIC_APART
 
 
 def ruling_of(rule: Rule, case: Case) -> Ruling:

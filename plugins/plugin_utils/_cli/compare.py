@@ -35,5 +35,5 @@ def execute(arguments: argparse.Namespace) -> Exit:
         names = list(map(str, folders))
     reports = {name: build(judge(open_case(folder))) for name, folder in zip(names, folders, strict=True)}
     compared = comparison.compare(reports)
-    print(as_json(compared) if arguments.json else comparison.render(compared))
+    print(as_json(compared).decode() if arguments.json else comparison.render(compared))
     return Exit.FINE

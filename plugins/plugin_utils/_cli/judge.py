@@ -9,9 +9,10 @@ from pathlib import Path
 from .._errors import BadInput
 from .._evidence import files
 from .._evidence.run import EVIDENCE, SCOPE, SLA, Run
+from .._meanwhile import meanwhile
 from .._reports import publish, terminal
 from .._reports.build import build
-from .._reports.model import as_json
+from .._reports.model import Report, as_json
 from .._verdict.judgement import judge, open_case, read_sla
 from .status import Exit
 
@@ -25,18 +26,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> Exit:
     if arguments.output:
-        _copy(Run(arguments.run), arguments.output, arguments.sla)
-        report, location = publish.publish(arguments.output), arguments.output / publish.FRONT_PAGE
+        report = _judge_a_copy(Run(arguments.run), arguments.output, arguments.sla)
+        location = arguments.output / publish.FRONT_PAGE
     else:
         report, location = build(judge(open_case(arguments.run, arguments.sla))), None
     if arguments.json:
-        print(as_json(report))
+        print(as_json(report).decode())
     else:
         print(terminal.render(report, colour=terminal.wants_colour(), location=location))
     return Exit.of(report.verdict)
 
 
-def _copy(run: Run, target: Path, sla: Path | None) -> None:
+def _judge_a_copy(run: Run, target: Path, sla: Path | None) -> Report:
     """The evidence goes along, so that the new report's links and hashes hold."""
     chosen = sla or run.sla_file
     contract = read_sla(chosen)[0] if chosen else None
@@ -44,7 +45,18 @@ def _copy(run: Run, target: Path, sla: Path | None) -> None:
         raise BadInput(f"{target} is in the run itself, which is never altered; choose another --output")
     if target.exists() and any(target.iterdir()):
         raise BadInput(f"{target} is not empty; choose another --output")
-    shutil.copytree(run.folder / EVIDENCE, target / EVIDENCE, symlinks=True)
+    target.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(run.folder / SCOPE, target / SCOPE)
     if contract is not None:
         files.write(target / SLA, contract)
+
+    def copy() -> None:
+        evidence = run.folder / EVIDENCE, target / EVIDENCE
+        shutil.copytree(*evidence, symlinks=True, copy_function=shutil.copyfile, dirs_exist_ok=True)
+
+    with meanwhile(copy, hosts=len(run.hosts)) as copied:
+        case = open_case(run.folder, chosen and target / SLA)
+        report = build(judge(case))
+        copied()
+    publish.write(report, case.run, target)
+    return report

@@ -53,8 +53,7 @@ class Manifest:
 def seal(folder: Path, *, known: Mapping[str, str] = {}, key: Path | None = None) -> Manifest:
     """`known` gives the hashes of files that were read just now, by path."""
     (folder / SIGNATURE).unlink(missing_ok=True)
-    hashes = {path: known.get(path) or digest_of(folder, path) for path, plain in contents(folder) if plain}
-    manifest = Manifest(FORMAT, _collection.version(), _collection.build(), None, hashes)
+    manifest = Manifest(FORMAT, _collection.version(), _collection.build(), None, hashes(folder, known))
     try:
         if key:
             signed = dataclasses.replace(manifest, signer=signature.fingerprint(key))
@@ -79,6 +78,10 @@ def read(folder: Path) -> tuple[Manifest, bytes]:
         raise Damaged(f"cannot be read: {error.strerror}") from None
     except (ValueError, ValidationError, KeyError, TypeError, RecursionError):
         raise Damaged("is not a manifest") from None
+
+
+def hashes(folder: Path, known: Mapping[str, str] = {}) -> dict[str, str]:
+    return {path: known.get(path) or digest_of(folder, path) for path, plain in contents(folder) if plain}
 
 
 def contents(folder: Path) -> Iterator[tuple[str, bool]]:

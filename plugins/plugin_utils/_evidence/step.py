@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from ...module_utils._capture import Capture, Outcome
 from ...module_utils._parsers.text import ParseError
@@ -18,7 +19,8 @@ INDEX = "_step.json"
 State = Literal["planned", "started", "ok", "refused", "failed", "unreachable"]
 
 
-class Entry(BaseModel):
+@dataclass(slots=True)
+class Entry:
     """A capture without its output, which is in the files NAME and NAME.stderr unless it was empty."""
 
     argv: list[str]
@@ -26,9 +28,12 @@ class Entry(BaseModel):
     status: int | None
     started: float
     ended: float
-    env: dict[str, str] = {}
+    env: dict[str, str] = field(default_factory=dict)
     stdout_bytes: int = 0
     stderr_bytes: int = 0
+
+
+_ENTRY = TypeAdapter(Entry)
 
 
 class Record(BaseModel):
@@ -140,5 +145,5 @@ def store(folder: Path, record: Record, captures: Iterable[Capture] = ()) -> Non
             if content:
                 (folder / name).write_bytes(content)
         sizes = dict(zip(("stdout_bytes", "stderr_bytes"), map(len, outputs.values()), strict=True))
-        entries[capture.name] = Entry.model_validate({**vars(capture), **sizes})
+        entries[capture.name] = _ENTRY.validate_python({**vars(capture), **sizes})
     files.write(folder / INDEX, record.model_copy(update={"captures": entries}).model_dump_json(indent=1))

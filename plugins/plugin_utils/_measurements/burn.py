@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import statistics
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ...module_utils._parsers import telemetry
 from ...module_utils._parsers.compute import Burn
@@ -17,6 +19,7 @@ from . import compute, cooling
 from .case import measured, optional
 from .inspection import Gpu
 
+T = TypeVar("T")
 #: Clocks settle against the power cap in the first seconds, on every healthy GPU.
 SETTLING_SECONDS = 10
 _WINDOW = 10
@@ -76,22 +79,20 @@ def droop(burn: Burn) -> Droop | None:
     return Droop(*(max(100 * (1 - level / levels[0]), 0) for level in (levels[-1], min(levels))))
 
 
-def timeline(gpu: Gpu) -> list[telemetry.Sample]:
+def timeline(gpu: Gpu) -> telemetry.Timeline:
     """All the samples of the compute stage: before the burn, during it and after it."""
-    return _samples(gpu.host).get(gpu.uuid, [])
+    return _timelines(gpu.host).get(gpu.uuid) or telemetry.Timeline()
 
 
-@measured
-def samples(gpu: Gpu) -> list[telemetry.Sample]:
+def samples(gpu: Gpu) -> telemetry.Timeline:
     """Those taken while this GPU burnt, as far as it got."""
     burn = compute.results(gpu).burn or finished(gpu)
-    ended = burn.ended or burn.started + len(burn.tflops)
-    return [sample for sample in timeline(gpu) if burn.started <= sample.time <= ended]
+    return timeline(gpu).between(burn.started, burn.ended or burn.started + len(burn.tflops))
 
 
 def slowdowns(gpu: Gpu) -> Counter[str]:
     """For how many seconds each kind was in force. An empty answer means that there was none."""
-    known = [sample.slowdowns for sample in samples(gpu) if sample.slowdowns is not None]
+    known = _known(samples(gpu).slowdowns)
     seconds = len(finished(gpu).tflops)
     if len(known) < seconds // 4 or (seconds > 1 and not known):
         cause = f"nvidia-smi gave the reasons for its clocks in {len(known)} of the burn's {seconds} seconds"
@@ -103,7 +104,8 @@ def peak_celsius(gpu: Gpu) -> float | None:
     """None if there was no burn, or no sensor."""
     if compute.FIRST not in gpu.host.steps:
         return None
-    return max((sample.celsius for sample in optional(timeline, gpu) or [] if sample.celsius is not None), default=None)
+    found = optional(timeline, gpu)
+    return max(_known(found.celsius), default=None) if found else None
 
 
 @measured
@@ -111,9 +113,8 @@ def cooldown(gpu: Gpu) -> Cooldown:
     burn = compute.results(gpu).burn
     if not burn or burn.ended is None:
         raise Missing("the burn did not finish", "", compute.evidence(gpu))
-    loaded = [sample.celsius for sample in samples(gpu) if sample.celsius is not None]
-    later = (sample for sample in timeline(gpu) if sample.time > burn.ended + _PLUNGE_SECONDS)
-    curve = {sample.time - burn.ended: sample.celsius for sample in later if sample.celsius is not None}
+    loaded, later = _known(samples(gpu).celsius), timeline(gpu).between(burn.ended + _PLUNGE_SECONDS)
+    curve = {time - burn.ended: it for time, it in zip(later.time, later.celsius, strict=True) if it is not None}
     if not loaded or len(curve) < _FEWEST_COOLING_SAMPLES:
         cause = f"there are only {len(curve)} readings of its temperature after the burn"
         raise Missing(cause, "", evidence(gpu))
@@ -144,25 +145,20 @@ def intruder(gpu: Gpu) -> tuple[str, tuple[str, ...]] | None:
 def _foreign_mib(gpu: Gpu) -> float:
     """Our own use is constant while we burn, and nothing once we have gone."""
     burn, gone = finished(gpu), compute.ended(gpu) + _RELEASE_SECONDS
-    used = {each.time: each.used_mib for each in timeline(gpu) if each.used_mib is not None}
     first, last = burn.started + _RELEASE_SECONDS, (burn.ended or 0) - _EXIT_SECONDS
-    during = [mib for time, mib in used.items() if first < time < last]
-    after = [mib for time, mib in used.items() if time > gone]
+    during, after = _known(timeline(gpu).between(first, last).used_mib), _known(timeline(gpu).between(gone).used_mib)
     rise = max(during) - during[0] if during else 0
     return max(rise, min(after, default=0) - (gpu.before.memory_used_mib or 0))
 
 
 @measured
-def _samples(host: Host) -> dict[str, list[telemetry.Sample]]:
+def _timelines(host: Host) -> dict[str, telemetry.Timeline]:
     """We end the sampler ourselves, so how it ended says nothing."""
     step = host.step(compute.FIRST)
     capture = step.capture(TELEMETRY)
     if "timestamp," not in capture.stdout:
         raise Missing(f"there is no telemetry: {capture.problem}", "", step.cite(TELEMETRY))
-    by_gpu = defaultdict(list)
-    for sample in telemetry.parse(capture.stdout):
-        by_gpu[sample.uuid].append(sample)
-    return by_gpu
+    return telemetry.timelines(capture.stdout)
 
 
 @measured
@@ -172,3 +168,7 @@ def _processes(host: Host) -> dict[str, dict[int | None, str]]:
     for process in telemetry.processes(host.step(compute.FIRST).capture(PROCESSES).stdout):
         found[process.uuid].setdefault(process.pid, process.name)
     return found
+
+
+def _known(readings: Sequence[T | None]) -> list[T]:
+    return [reading for reading in readings if reading is not None]

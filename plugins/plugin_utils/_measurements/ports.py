@@ -80,9 +80,8 @@ def gpus_behind(case: Case, host: Host, name: str) -> list[int]:
     port = next((port for port in optional(all_ports, host) or [] if port.name == name), None)
     if port is None or not found:
         return [gpu.index for gpu in found]
-    rails = compute_ports(case, host)
-    rails = [other for other in all_ports(host) if other in rails or other is port]
-    behind = [index for index, nearest in nearest_ports(host, rails).items() if nearest is port]
+    rails = frozenset(other.name for other in (*compute_ports(case, host), port))
+    behind = [index for index, nearest in _nearest_of(host, rails).items() if nearest is port]
     return behind or [min(found, key=lambda gpu: _distance(gpu, port)).index]
 
 
@@ -91,9 +90,19 @@ def share_a_switch(gpu: inspection.Gpu, port: Port) -> bool:
     return _distance(gpu, port) <= _NEAREST_FIRST.index("PXB")
 
 
+@measured
+def _nearest_of(host: Host, names: frozenset[str]) -> dict[int, Port]:
+    return nearest_ports(host, [port for port in all_ports(host) if port.name in names])
+
+
 def _distance(gpu: inspection.Gpu, port: Port) -> int:
+    return _steps_to(gpu, port.device)
+
+
+@measured
+def _steps_to(gpu: inspection.Gpu, device: str) -> int:
     matrix = optional(inspection.topology, gpu.host)
-    if matrix is None or matrix.nics.count(port.device) != 1:
+    if matrix is None or matrix.nics.count(device) != 1:
         return len(_NEAREST_FIRST)
-    path = matrix.to_nic[gpu.index][matrix.nics.index(port.device)]
+    path = matrix.to_nic[gpu.index][matrix.nics.index(device)]
     return _NEAREST_FIRST.index(path) if path in _NEAREST_FIRST else len(_NEAREST_FIRST)

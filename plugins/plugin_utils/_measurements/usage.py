@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -27,13 +26,14 @@ def held_seconds(host: Host) -> float:
 
 def energy(watts: Iterable[tuple[float, float | None]]) -> Energy:
     """Of one GPU, from its samples as (time, watts)."""
-    known = [(time, power) for time, power in watts if power is not None and power >= 0]
-    spans = [
-        (end - start, (before + after) / 2)
-        for (start, before), (end, after) in itertools.pairwise(known)
-        if 0 < end - start <= _LONGEST_GAP_SECONDS
-    ]
-    return Energy(sum(seconds * power for seconds, power in spans), sum(seconds for seconds, _ in spans))
+    joules = seconds = before = 0.0
+    start = float("-inf")
+    for time, power in watts:
+        if power is not None and power >= 0:
+            if 0 < (span := time - start) <= _LONGEST_GAP_SECONDS:
+                joules, seconds = joules + span * (before + power) / 2, seconds + span
+            start, before = time, power
+    return Energy(joules, seconds)
 
 
 def _busy(record: Record) -> float:

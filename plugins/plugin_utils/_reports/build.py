@@ -87,7 +87,7 @@ def _simulated(case: Case) -> bool:
 def _usage(case: Case) -> model.Usage:
     held = sum(usage.held_seconds(host) * len(optional(inspection.gpus, host) or []) for host in case.hosts)
     timelines = available(burn.timeline, inspection.fleet_gpus(case))
-    drawn = [usage.energy((sample.time, sample.watts) for sample in samples) for _, samples in timelines]
+    drawn = [usage.energy(zip(found.time, found.watts, strict=True)) for _, found in timelines]
     metered, price = sum(energy.seconds for energy in drawn), case.sla.prices.kwh if case.sla.prices else None
     kwh = round(sum(energy.joules for energy in drawn) / _JOULES_A_KWH, 6) if metered else None
     return model.Usage(

@@ -6,18 +6,18 @@ Stored reports must keep loading, so a new field needs a default.
 from __future__ import annotations
 
 import functools
-import re
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
+from pydantic_core import to_json
 
 from .._checks.results import Status
 from .._evidence.files import file_name
 from .._evidence.run import EVIDENCE
 from .._verdict.rules import Decision, Fitness, Verdict
 
-_STEERING = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_STEERING = [*range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 
 _STATES = {"working": "working", "slowed": "working, but slowed", "idle": "idle", "unseen": "not seen"}
 
@@ -280,6 +280,11 @@ class Watch(Account):
         ]
 
 
-def as_json(document: BaseModel) -> str:
+def as_json(document: BaseModel) -> bytes:
     """With the characters that steer a terminal escaped, which JSON does not itself demand."""
-    return _STEERING.sub(lambda char: f"\\u{ord(char.group()):04x}", document.model_dump_json(indent=1))
+    content = to_json(document, indent=1, inf_nan_mode="null")
+    rare = content.translate(None, bytes(range(0x7F)))  # so that a large report is read once, and not for each
+    for code in _STEERING:
+        if chr(code).encode() in rare:
+            content = content.replace(chr(code).encode(), b"\\u%04x" % code)
+    return content

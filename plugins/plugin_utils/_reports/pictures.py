@@ -6,10 +6,9 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 
-from ...module_utils._parsers.telemetry import Sample
 from .._checks.results import Part, Status
 from .._measurements import burn, collectives, inspection, ports, rails
-from .._measurements.case import Case, available, optional
+from .._measurements.case import Case, available
 from .._measurements.collectives import Session
 from .._measurements.inspection import Gpu
 from .._verdict.judgement import Judgement
@@ -80,22 +79,22 @@ def _burn(judgement: Judgement) -> Iterator[Chart]:
     length = max((len(found.tflops) for found in burns.values()), default=0)
     every = length // _MOST_MOMENTS + 1
 
-    def timeline(gpu: Gpu) -> dict[float, Sample]:
-        began = burns[gpu].started
-        moments = ((round(sample.time - began), sample) for sample in optional(burn.timeline, gpu) or [])
-        return {second: sample for second, sample in moments if second >= 0 and second % every == 0}
-
     def chart(title: str, unit: str, note: str, lines: Mapping[Gpu, Line], *checks: str) -> Chart:
         suspects = list(map(str, _suspects(judgement, "gpu.burn", *checks)))
         series = _summarised({names[gpu]: line for gpu, line in lines.items()}, "GPU", suspects)
         return Chart(title=title, note=note, x_unit="s", y_unit=unit, series=series)
 
-    samples = {gpu: timeline(gpu) for gpu in burns}
+    celsius: dict[Gpu, Line] = {}
+    watts: dict[Gpu, Line] = {}
+    for gpu, whole in available(burn.timeline, burns):
+        began = burns[gpu].started
+        shown = whole.between(began - 0.5)
+        seconds = [round(time - began) for time in shown.time]
+        for lines, readings in ((celsius, shown.celsius), (watts, shown.watts)):
+            lines[gpu] = {at: it for at, it in zip(seconds, readings, strict=True) if it and not at % every}
     rates: dict[Gpu, Line] = {
         gpu: dict(zip(range(1, length + 1, every), it.tflops[::every], strict=False)) for gpu, it in burns.items()
     }
-    celsius = {gpu: {at: it.celsius for at, it in found.items() if it.celsius} for gpu, found in samples.items()}
-    watts = {gpu: {at: it.watts for at, it in found.items() if it.watts} for gpu, found in samples.items()}
     settling = "It settles as the power cap takes hold."
     yield chart("Throughput in the burn", "TFLOPS", settling, rates, "gpu.matmul", "gpu.stragglers")
     cooling = "Through the burn, and while cooling after it."

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import csv
 import functools
-import io
 import json
 import re
 
@@ -17,25 +15,13 @@ _FORMULA = re.compile(r"([;,])(?= *[=+\-@])")
 
 def measurements(report: Account) -> str:
     """A row for each result."""
-    table = io.StringIO()
-    writer = csv.writer(table, lineterminator="\n")
-    writer.writerow(["check", "where", "status", "value", "unit", "target", "source", "message", "evidence"])
-    for check in report.checks:
-        writer.writerows(
-            (
-                check.id,
-                _cell(result.where),
-                result.status,
-                _number(result.value),
-                result.unit,
-                _number(result.target),
-                _cell(result.source),
-                _cell(result.message),
-                " ".join(result.evidence),
-            )
-            for result in check.results
-        )
-    return table.getvalue()
+    rows = (
+        f"{check.id},{_cell(it.where)},{it.status},{_number(it.value)},{_cell(it.unit)},{_number(it.target)},"
+        f"{_cell(it.source)},{_cell(it.message)},{' '.join(it.evidence)}\n"
+        for check in report.checks
+        for it in check.results
+    )
+    return f"check,where,status,value,unit,target,source,message,evidence\n{''.join(rows)}"
 
 
 def inventory(report: Report, *, passed: bool) -> str:
@@ -54,7 +40,9 @@ def inventory(report: Report, *, passed: bool) -> str:
 @functools.lru_cache(maxsize=4096)
 def _cell(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, and some start a new cell at any `;`."""
-    return _FORMULA.sub(r"\1'", f";{printable(text)}")[1:]
+    cell = f";{printable(text)}"
+    cell = (_FORMULA.sub(r"\1'", cell) if _FORMULA.search(cell) else cell)[1:]
+    return '"{}"'.format(cell.replace('"', '""')) if '"' in cell or "," in cell else cell
 
 
 def _number(value: float | None) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .._evidence import files, manifest
 from .._evidence.run import Run
+from .._meanwhile import meanwhile
 from .._measurements.case import Case
 from .._verdict.judgement import judge, open_case
 from . import pages, pipelines, terminal, watch
@@ -22,14 +23,14 @@ def publish(folder: Path, *, key: Path | None = None) -> Report:
     """`key` is an SSH key to sign the seal with."""
     case = open_case(folder)
     report = build(judge(case))
-    _write(case.run, report, key)
+    write(report, case.run, folder, key)
     return report
 
 
 def publish_watch(folder: Path, *, key: Path | None = None) -> Watch:
     case = open_case(folder)
     seen = watch.build(case)
-    _write(case.run, seen, key)
+    write(seen, case.run, folder, key)
     return seen
 
 
@@ -69,8 +70,15 @@ def for_terminal(folder: Path, location: Path) -> str:
     return terminal.render(load(folder), colour=terminal.wants_colour(), location=location)
 
 
-def _write(run: Run, report: Report | Watch, key: Path | None) -> None:
-    files.write(run.folder / data_file(run), as_json(report))
-    for name, text in documents(report).items():
-        files.write(run.folder / name, text)
-    manifest.seal(run.folder, known=run.digests, key=key)
+def write(report: Report | Watch, run: Run, folder: Path, key: Path | None = None) -> None:
+    """`folder` is the run's own, or a copy of it."""
+
+    def data_and_hashes() -> dict[str, str]:
+        files.write(folder / data_file(run), as_json(report))
+        return manifest.hashes(folder, known=run.digests)
+
+    with meanwhile(data_and_hashes, hosts=len(run.hosts)) as answer:
+        drawn, hashes = documents(report), answer()
+    for name, text in drawn.items():
+        files.write(folder / name, text)
+    manifest.seal(folder, known={path: it for path, it in hashes.items() if path not in drawn}, key=key)

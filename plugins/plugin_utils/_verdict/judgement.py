@@ -20,6 +20,8 @@ from .._sla.model import Sla
 from .._wording import count
 from .rules import Decision, Fitness, Seats, decide
 
+_OBJECTS_A_HOST = 30_000
+
 
 @dataclass(frozen=True)
 class Judgement:
@@ -36,8 +38,9 @@ def read_sla(path: Path) -> tuple[bytes, Sla]:
 
 def open_case(folder: Path, sla: Path | None = None) -> Case:
     """With the run's own SLA, unless another is given."""
-    gc.set_threshold(1_000_000)  # all that is measured stays in use, so looking for garbage was a third of the time
     run = Run(folder)
+    # All that is measured stays in use, so a search for garbage would take a third of the time and find none.
+    gc.set_threshold(max(_OBJECTS_A_HOST * len(run.hosts), 1_000_000))
     chosen = sla or run.sla_file
     return Case(run, read_sla(chosen)[1] if chosen else None)
 

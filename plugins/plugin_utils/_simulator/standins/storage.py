@@ -21,10 +21,12 @@ LAGGING = Fault(
     "storage-lag", "fleet", "storage.latency", "small reads take 40 ms at times", status="warn", needs_order=True
 )
 STALLING = Fault("storage-stall", "host", "storage.iops", "many small reads hang its mount", needs_order=True)
+STUCK = Fault("stuck-read", "host", "storage.latency", "one small read never returns", needs_order=True)
 SEPARATE = Fault(UNSHARED, "host", "storage.shared", "a local disk stands where the mount should", needs_order=True)
 
 #: What one host gets, in bytes or operations a second, or in seconds.
 _HEALTHY = {"write": 4.6e9, "read": 9.8e9, "iops": 380e3, "latency": 0.6e-3}
+_HANGS = {"iops": STALLING, "latency": STUCK}
 #: How many hosts the storage's servers can satisfy at once.
 _SERVED = 6
 
@@ -40,7 +42,7 @@ def fio(machine: SimulatedMachine, call: Call) -> Execution:
     options = {name: value for name, _, value in (word.removeprefix("--").partition("=") for word in call.argv[1:])}
     test, seconds = options["name"], int(options.get("runtime", 0))
     on_mount = options["directory"].startswith(SHARED_MOUNT) and not machine.host.has(SEPARATE)
-    hangs = on_mount and test == "iops" and machine.host.has(STALLING)
+    hangs = on_mount and test in _HANGS and machine.host.has(_HANGS[test])
     machine.sleep(1e6 if hangs else seconds + 0.3)
     error = errno.EIO if on_mount and test == "read" and machine.host.has(IO_ERRORS) else 0
     jobs = 1 if "group_reporting" in options else int(options.get("numjobs", 1))
