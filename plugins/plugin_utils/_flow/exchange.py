@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from pydantic import BaseModel, ValidationError
@@ -32,6 +33,7 @@ class Transport(Protocol):
         """The module's result. Raises Unreachable, also if there is none after `seconds`."""
 
 
+@dataclass(kw_only=True)
 class _Captured(Entry):
     name: str
     stdout: str
@@ -130,8 +132,8 @@ class Exchange:
         offset = record.clock_offset if answer.clock is None else answer.clock - now
         update = {"state": answer.state, "reason": answer.msg[:2000], "ended": now, "clock_offset": offset}
         kept = record.model_copy(update=update)
-        fields = set(Capture.__dataclass_fields__)
-        captures = (Capture(**found.model_dump(include=fields)) for found in answer.captures[:_MOST_CAPTURES])
+        fields = Capture.__dataclass_fields__
+        captures = (Capture(**{name: getattr(it, name) for name in fields}) for it in answer.captures[:_MOST_CAPTURES])
         self._host.keep(step, kept, captures)
         return kept
 
