@@ -47,7 +47,8 @@ def _planted(faults: list[Fault], *, nodes: int, dice: random.Random) -> Spec:
         part = {"gpu": f"/gpu{dice.randrange(8)}", "port": f"/mlx5_{dice.randrange(8)}"}.get(fault.on, "")
         return "fleet" if fault.on == "fleet" else f"node{host}{part}"
 
-    hosts = dice.sample(range(1, nodes + 1), len(faults))
+    first = 2 if any(fault.name == "same-machine" for fault in faults) else 1  # that fault takes node1 as its twin
+    hosts = dice.sample(range(first, nodes + 1), len(faults))
     planted = [f"{fault.name}:{place(fault, host)}" for fault, host in zip(faults, hosts, strict=True)]
     return Spec(nodes=nodes, seed=dice.randrange(10**6), faults=planted)
 

@@ -11,7 +11,8 @@ from ansible_collections.gpuqual.cluster.plugins.plugin_utils._reports import pu
 
 from benchmarks.fleets import sla_for
 from tests.hostile import damage
-from tests.support.fleets import Spec, rehearse, report_of
+from tests.support.fleets import Spec, places, rehearse, report_of
+from tests.support.runs import edit
 
 #: One for each kind of output that a figure is read from.
 FAULTS = ["ecc-error:node2/gpu1", "unlinked-gpu:node2/gpu1", "slow-memory:node2/gpu1", "slow-port:node2/mlx5_1"]
@@ -69,3 +70,12 @@ def test_cutting_the_evidence_of_a_fault_never_gives_an_accept(tmp_path, fault):
     for _ in range(12):
         with harmed(dice.sample(files, dice.randint(1, len(files))), damage.cut, dice):
             assert report_of(run).verdict != "accept"
+
+
+@pytest.mark.parametrize("before", ["boot_id:", "(init) S 0 "], ids=["a machine", "a container"])
+def test_a_host_that_restarted_is_not_accepted_though_every_figure_is_good(tmp_path, before):
+    run = stored(tmp_path)
+    edit(run / "evidence/node2/inspect-after/system.txt", before, f"{before}7 ")
+    report = report_of(run)
+    assert report.verdict == "inconclusive"
+    assert places(report, "unknown") == {("host.reachable", "node2")}

@@ -11,12 +11,13 @@ from tests.support.commands import Done, gpuqual
 
 pytestmark = pytest.mark.lab
 
-#: Two CPUs that other work shares are no peers of each other, and the lab's disk is no reference.
-SLA = """
-order: {fabric: %s, storage: {path: %s}}
-targets: {storage.write: 1 kB/s}
-waivers: [{check: gpu.stragglers}, {check: training.stragglers}]
-"""
+#: Two CPUs that other work shares are no peers of each other, gloo keeps no NCCL log, and our disk is no reference.
+ORDERS = {
+    "compute": "waivers: [{check: gpu.stragglers}]",
+    "fabric": "{targets: {nccl.inter_node: 1 MB/s}, waivers: [{check: nccl.transport}]}",
+    "storage": "{order: {storage: {path: /mnt}}, targets: {storage.write: 1 kB/s}}",
+    "training": "waivers: [{check: training.stragglers}]",
+}
 #: What shows on a host while it is in each stage.
 UNDER_WAY = {
     "inspect": "dmesg",
@@ -38,11 +39,9 @@ def rental(lab, packages=("fio",), **options):
 
 
 def begin(lab, stage, *, cuda="", **variables):
-    sla = SLA % ("ethernet" if stage in ("fabric", "training") else "none", "/mnt" if stage == "storage" else "null")
-    sla = sla if stage == "storage" else sla.replace("storage.write: 1 kB/s", "")
     short = {"burn_seconds": 5, "training_seconds": 2, "storage_seconds": 1, "storage_gib": 1, "reconnect_seconds": 8}
     env = {"LD_LIBRARY_PATH": "/usr/local/bin", "CUDA_STAND_IN": cuda}
-    return start(lab, sla, forks=5, **{"stages": stage, "env": env, **short, **variables})
+    return start(lab, ORDERS.get(stage, ""), forks=5, **{"stages": stage, "env": env, **short, **variables})
 
 
 def reach(host, stage):
@@ -111,7 +110,8 @@ def test_a_copy_hangs_and_its_gpu_fails(network_lab):
     hosts = rental(network_lab)
     done = finish(network_lab, begin(network_lab, "transfer", cuda="hang"))
     ends_cleanly(done, hosts, "reject")
-    assert [result["status"] for result in done.results("gpu.memory_bandwidth")] == ["pass", "fail"]
+    assert done.failed == {"gpu.memory_bandwidth", "fleet.fit"}
+    assert [it["where"] for it in done.results("gpu.memory_bandwidth") if it["status"] == "fail"] == ["node2/gpu0"]
 
 
 @pytest.mark.parametrize(
@@ -158,9 +158,12 @@ def test_the_controllers_disk_fills(network_lab, stage):
 
 def test_clocks_differ_by_minutes(network_lab):
     hosts = rental(network_lab, packages=("faketime", "fio"))
-    for host, offset in zip(hosts, ("+7m", "-11m"), strict=True):
-        host.run(f"echo '{offset}' > /etc/faketimerc; ls /usr/lib/*/faketime/libfaketimeMT.so.1 > /etc/ld.so.preload")
-    done = finish(network_lab, begin(network_lab, "compute"))
+    library = hosts[0].run("ls /usr/lib/*/faketime/libfaketimeMT.so.1").stdout.strip()
+    faked = {"LD_PRELOAD": library, "FAKETIME_DONT_FAKE_MONOTONIC": "0"}
+    exports = " ".join(f"{name}={value}" for name, value in faked.items())
+    for host, offset in zip(hosts, ("+7m", "-11m"), strict=True):  # in logins only: sshd's sandbox cannot bear it
+        host.run(f"echo '{offset}' > /etc/faketimerc; echo export {exports} > .bashrc")
+    done = finish(network_lab, begin(network_lab, "compute", env=faked))
     ends_cleanly(done, hosts, "accept")
 
     steps = [step(done, host.name, "compute") for host in hosts]

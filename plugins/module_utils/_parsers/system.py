@@ -67,6 +67,11 @@ class System:
     another_run: bool
     environment: dict[str, str]
 
+    @property
+    def start(self) -> tuple[str | None, float | None]:
+        """Differs after a restart. A container's leaves the kernel, and so `boot_id`, as it was."""
+        return self.boot_id, self.init_started
+
 
 def parse(files_text: str, notes_text: str) -> System:
     try:

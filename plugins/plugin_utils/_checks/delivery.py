@@ -37,7 +37,7 @@ def _answered(host: Host) -> Result:
         if step.record.state in ("unreachable", "planned", "started"):
             raise step.gap("")
     last = inspection.after_load(host)
-    if last and inspection.system(host, last).boot_id != inspection.system(host).boot_id:
+    if last and inspection.system(host, last).start != inspection.system(host).start:
         return unknown(host, "the host restarted during the run", last.cite(), "Ask the provider why, and run again.")
     if not last and host.was_loaded:
         if inspection.AFTER_LOAD in host.steps:

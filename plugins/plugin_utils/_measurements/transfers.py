@@ -130,7 +130,7 @@ def _explain(host: Host, gpus: list[Gpu], test: str) -> NoReturn:
                 raise Missing(failure.message, "Check the limits on locked memory, and that the GPU is free.", cited)
             raise Broken(f"{failure.message} while {_DOING[test]}", cited)
     last = found.unfinished
-    if last and last.gpus == uuids and not _we_ended_it(step):
+    if last and last.gpus == uuids and (last.test == test or last.test not in _DOING) and not _we_ended_it(step):
         raise Broken(f"{step.capture(OUTPUT).problem}, while {_DOING.get(last.test, last.test)}", cited)
     raise Missing(
         "the transfer workload ended before it reached this test", "Mend what ended it, and run again.", cited
