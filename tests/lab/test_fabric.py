@@ -105,6 +105,7 @@ def test_a_launch_that_fails_is_explained_and_is_nobodys_fault(network_lab, tmp_
     assert [host.processes() for host in hosts] == [[], []]
 
 
+@pytest.mark.slow
 def test_isolation_names_the_host_whose_link_is_slowed(network_lab):
     pytest.importorskip("torch")
     hosts = network_lab.hosts(4, python=True)

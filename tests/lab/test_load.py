@@ -73,6 +73,7 @@ def by_hand(host, rw):
     return json.loads(host.run(f"fio {common} {options} --output-format=json").stdout)["jobs"][0][rw]["bw_bytes"] / 1e9
 
 
+@pytest.mark.slow
 def test_fio_agrees_with_fio_run_by_hand(lab):
     host = lab.host(packages=["fio"])
     before = {rw: by_hand(host, rw) for rw in ("write", "read")}

@@ -172,6 +172,7 @@ def test_clocks_differ_by_minutes(network_lab):
     assert first == pytest.approx(second, abs=3)
 
 
+@pytest.mark.slow
 def test_a_second_run_starts_on_the_same_hosts(network_lab):
     hosts = rental(network_lab)
     first = begin(network_lab, "compute", burn_seconds=15)

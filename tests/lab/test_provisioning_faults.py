@@ -17,6 +17,7 @@ sys.stdin.read()'"""
 ADD_AN_ADAPTER = "mount -t tmpfs tmpfs /sys/class; mkdir -p /sys/class/{infiniband/mlx5_0,infiniband_verbs/uverbs0}"
 
 
+@pytest.mark.slow
 def test_a_held_package_lock(lab):
     host = lab.host(user=USER, sudo=True)
     with subprocess.Popen(host.command(HOLD_THE_LOCK), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:

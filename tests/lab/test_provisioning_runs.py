@@ -24,6 +24,7 @@ def qualify(lab, **variables):
     return output, results, Run(folder).hosts
 
 
+@pytest.mark.slow
 def test_a_new_driver_gives_the_baseline_and_a_host_that_needs_a_reboot_stops_nothing(lab, tmp_path):
     ready, blocked = lab.hosts(2, machine=True)
     for host in (ready, blocked):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import stand_ins
 from tests.support.commands import REPOSITORY, run
 
 NOT_INHERITED = {"PYTHONPATH": "", "ANSIBLE_COLLECTIONS_PATH": ""}
@@ -59,6 +60,7 @@ def python(tmp_path):
         ours = "gpuqual" in entry.name or entry.name in ("ansible_collections", "__pycache__")
         if not ours and not (packages / entry.name).exists():
             (packages / entry.name).symlink_to(entry)
+    stand_ins.tools(tmp_path / "env/bin", ansible_playbook=f'exec {tmp_path}/env/bin/python -m ansible playbook "$@"')
     return tmp_path / "env/bin/python"
 
 
