@@ -119,5 +119,6 @@ def test_every_public_plugin_has_documentation_that_renders(kind, tmp_path):
     names = [f"gpuqual.cluster.{path.stem}" for path in folder.glob("[a-z]*") if path.name != "common"]
     done = run([sys.executable, "-m", "ansible", "doc", "-t", kind, *names], cwd=tmp_path)
     assert done.status == 0, done.output
-    assert "WARNING" not in done.output
+    warnings = [line for line in done.output.splitlines() if "WARNING" in line]
+    assert [line for line in warnings if "ansible/_internal" not in line] == []  # 2.22 complains of its own files
     assert all(name in done.output for name in names)
