@@ -6,7 +6,7 @@ ansible:
     args:
       ansible_playbook: ["--inventory=${GPUQUAL_LAB_INVENTORY}"]
   playbooks:
-    prepare: ../shared/snapshot.yml
-    side_effect: ../shared/unchanged.yml
+    prepare: ../common/snapshot.yml
+    side_effect: ../common/unchanged.yml
 scenario:
   test_sequence: [prepare, check, side_effect, converge, idempotence, verify]

@@ -4,7 +4,7 @@
   gather_facts: false
   tasks:
     - name: Run the tools
-      ansible.builtin.import_tasks: ../shared/tasks/tools_run.yml
+      ansible.builtin.import_tasks: ../common/tasks/tools_run.yml
 
     - name: See that all of them are under the prefix
       ansible.builtin.assert:
