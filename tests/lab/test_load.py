@@ -53,6 +53,7 @@ def test_the_reference_step_and_the_teams_own_job_run_across_two_hosts(network_l
     assert [(each["status"], each["value"]) for each in done.results("training.command")] == [("pass", 3000)]
 
 
+@pytest.mark.slow
 def test_a_killed_rank_ends_the_probe_promptly_and_its_host_is_named(network_lab):
     hosts = with_gpus(network_lab.hosts(2, python=True), sabotage.killed_at("all_reduce", rank=1))
     done = finish(network_lab, start(network_lab, CLUSTER, stages="training", training_seconds=1))
@@ -138,7 +139,7 @@ def test_hosts_burn_together_with_one_fork_and_dropping_ssh_loses_nothing(lab):
     assert [host.processes() for host in hosts] == [[], []]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)])
 def test_after_the_controller_ends_the_job_does_too_and_the_run_can_be_judged(lab, ending):
     (host,), playbook = burning(lab, 1, seconds=5)
     # Ansible's workers have sessions of their own. Left alive, one would go on to collect the job.
@@ -157,6 +158,7 @@ def test_after_the_controller_ends_the_job_does_too_and_the_run_can_be_judged(la
     assert checks["gpu.burn"]["message"] == "the run was interrupted during compute"
 
 
+@pytest.mark.slow
 def test_a_hung_job_that_nobody_collects_ends_at_its_deadline(lab):
     deaf = "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); open('/tmp/hung', 'w'); time.sleep(999)"
     (host,) = with_gpus(lab.hosts(1, python=True), deaf)

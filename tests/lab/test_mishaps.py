@@ -54,13 +54,10 @@ def ends_cleanly(done, hosts, verdict):
     assert [host.processes() for host in hosts] == [[]] * len(hosts)
 
 
-def cases(*always):
-    """CI takes those that are named, and `make slow` the rest."""
-    return [pytest.param(stage, marks=[] if stage in always else pytest.mark.slow) for stage in UNDER_WAY]
-
-
 @pytest.mark.parametrize("mishap", ["kill", pytest.param("reboot", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("stage", cases("transfer"))
+@pytest.mark.parametrize(
+    "stage", [pytest.param(stage, marks=[] if stage == "transfer" else pytest.mark.slow) for stage in UNDER_WAY]
+)
 def test_a_host_dies_or_reboots(request, stage, mishap):
     if stage == "provision":  # only hosts on loopback can reach a package mirror
         lab = request.getfixturevalue("lab")
@@ -82,9 +79,8 @@ def test_a_host_dies_or_reboots(request, stage, mishap):
         assert victim.run("ls -A /mnt").stdout == ""
 
 
-@pytest.mark.parametrize(
-    "stage", [case for case in cases("transfer") if case.values[0] not in ("inspect", "provision")]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("stage", [stage for stage in UNDER_WAY if stage not in ("inspect", "provision")])
 def test_ssh_drops(network_lab, stage):
     hosts, playbook = rental(network_lab), begin(network_lab, stage, cuda="slow")
     reach(hosts[1], stage)
@@ -126,7 +122,8 @@ def test_a_tool_hangs_or_floods(network_lab, script, reason):
     assert reason in done.output
 
 
-@pytest.mark.parametrize("when", ["before", pytest.param("during", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("when", ["before", "during"])
 def test_a_hosts_disk_fills(network_lab, when):
     hosts = rental(network_lab, disks={"/tmp": "16m"})
     playbook = begin(network_lab, "transfer", cuda="slow")
@@ -156,6 +153,7 @@ def test_the_controllers_disk_fills(network_lab, stage):
     wait_for(lambda: not any(host.processes() for host in hosts), seconds=30)
 
 
+@pytest.mark.slow
 def test_clocks_differ_by_minutes(network_lab):
     hosts = rental(network_lab, packages=("faketime", "fio"))
     library = hosts[0].run("ls /usr/lib/*/faketime/libfaketimeMT.so.1").stdout.strip()

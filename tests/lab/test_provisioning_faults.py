@@ -32,6 +32,7 @@ def test_a_held_package_lock(lab):
     assert tasks(ready) <= 5
 
 
+@pytest.mark.slow
 def test_a_failed_download_and_a_full_disk(lab):
     host = lab.host(user=USER, disks={"/mnt/small": "8m"})
 
