@@ -79,3 +79,45 @@ def test_a_host_that_restarted_is_not_accepted_though_every_figure_is_good(tmp_p
     report = report_of(run)
     assert report.verdict == "inconclusive"
     assert places(report, "unknown") == {("host.reachable", "node2")}
+
+
+NODE2_LINKS = {("nvlink.links", "node2/gpu0"), ("nvlink.links", "node2/gpu1")}
+
+
+@pytest.mark.parametrize(
+    ("capture", "gaps"),
+    [
+        ("inspect-after/dmesg.txt", {("kernel.xid", "node2"), ("kernel.faults", "node2")}),
+        ("inspect-after/nvlink-status.txt", NODE2_LINKS),
+        ("inspect-after/nvlink-errors.txt", NODE2_LINKS),
+        ("inspect/nvlink-errors.txt", NODE2_LINKS),
+        ("inspect-after/rdma.txt", {("rdma.errors", "node2")}),
+    ],
+)
+def test_an_unreadable_half_of_a_comparison_is_a_gap(tmp_path, capture, gaps):
+    run = stored(tmp_path)
+    (run / "evidence/node2" / capture).write_text("rubbish\n")
+    report = report_of(run)
+    assert (places(report, "unknown"), places(report, "fail")) == (gaps, set())
+
+
+def test_an_unreadable_second_kernel_log_clears_no_fault_in_the_first(tmp_path):
+    run = stored(tmp_path, "xid:node2/gpu1")
+    (run / "evidence/node2/inspect-after/dmesg.txt").write_text("rubbish\n")
+    assert places(report_of(run), "fail") == {("kernel.xid", "node2/gpu1")}
+
+
+@pytest.mark.parametrize("pattern", ["inspect/rdma.txt", "fabric-pairs-1/*.back.client.txt"])
+def test_unreadable_output_of_a_command_that_succeeded_blames_nobody(tmp_path, pattern):
+    run = stored(tmp_path)
+    with harmed(run.glob(f"evidence/node2/{pattern}"), lambda text, dice: "rubbish\n", None):
+        report = report_of(run)
+    assert (report.verdict, places(report, "fail")) == ("inconclusive", set())
+
+
+@pytest.mark.parametrize("host", ["node1", "node2"])
+def test_a_team_with_no_record_of_one_member_is_a_gap(tmp_path, host):
+    run = stored(tmp_path)
+    (run / f"evidence/{host}/fabric-pairs-1/_step.json").unlink()
+    report = report_of(run)
+    assert (report.verdict, places(report, "fail")) == ("inconclusive", set())

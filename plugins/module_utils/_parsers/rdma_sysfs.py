@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from .text import attributes, integer, natural_order, number, pci_address
+from .text import ParseError, attributes, integer, natural_order, number, pci_address
 
 _FILE = re.compile(r"/sys/class/infiniband/([^/]+)/(?:ports/(\d{1,3})/)?(.+)")
 
@@ -44,6 +44,8 @@ def parse(text: str) -> list[Port]:
         if match:
             device, port, attribute = match.groups()
             devices.setdefault(device, {None: {}}).setdefault(port, {})[attribute] = content
+    if text.strip() and not devices:
+        raise ParseError("this is not a listing of /sys/class/infiniband")
     ports = [
         _port(f"{device}:{port}" if len(files) > 2 else device, device, int(port), {**files[None], **files[port]})
         for device, files in devices.items()

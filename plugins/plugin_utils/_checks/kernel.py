@@ -11,7 +11,7 @@ from .._measurements.case import optional
 from .._wording import count, duration
 from .check import Check
 from .grading import Judge
-from .results import Result, Status, Where, absent_from, at, device, passed
+from .results import Result, Status, Where, absent_from, at, device, passed, unknown
 
 # The classes follow the first action in NVIDIA's Xid catalogue.
 _HARDWARE = {
@@ -111,7 +111,9 @@ def _findings(host: Host, events: Iterable[Event], read: Callable[[Event], Readi
             seen[where, status, meaning] = seen.get((where, status, meaning), 0) + event.count
     for (where, status, meaning), times in seen.items():
         yield Result(where, status, meaning + (f" ({count(times, 'time')})" if times > 1 else ""), log.evidence)
-    if not seen:
+    if log.gap:
+        yield unknown(host, log.gap.cause, log.gap.evidence, log.gap.cure)
+    elif not seen:
         span = (
             f" in the {duration(facts.uptime - log.first)} that the log covers"
             if facts.uptime and log.first is not None

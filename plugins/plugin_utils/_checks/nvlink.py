@@ -93,9 +93,11 @@ def links(judge: Judge, gpu: Gpu) -> Result:
         raise Missing("nvidia-smi lists no links for this GPU", "", evidence)
     if problem := _short_of_design(judge, gpu, rates):
         return failed(gpu, problem, evidence)
-    before, after, counters = optional(_looks, gpu, inspect.NVLINK_ERRORS) or (None, None, ())
-    if before and after and (risen := _risen(before, after)):
-        return failed(gpu, f"link errors rose under load: {risen}", counters)
+    if gpu.latest is gpu.after:
+        if risen := _errors_risen(gpu):
+            return risen
+        if after is None:
+            raise Missing("nvidia-smi did not list its links again", "Run it again.", evidence)
     return passed(gpu, f"{count(len(rates), 'link')} up, {figure(2 * sum(rates), 'GB/s')} in all", evidence)
 
 
@@ -123,9 +125,14 @@ def _looks(gpu: Gpu, name: str) -> tuple[Links | None, Links | None, tuple[str, 
     return before, None, first.cite(name)
 
 
-def _risen(before: Links, after: Links) -> str:
+def _errors_risen(gpu: Gpu) -> Result | None:
+    before, after, evidence = _looks(gpu, inspect.NVLINK_ERRORS)
+    if not (before and before.errors and after and after.errors):
+        cure = "Run `nvidia-smi nvlink -e` on the host. If this driver keeps no such counters, waive the check."
+        raise Missing("its links' error counters could not be read both before load and after it", cure, evidence)
     rises = {name: total - before.errors.get(name, total) for name, total in after.errors.items()}
-    return ", ".join(f"{name} by {rise:,}" for name, rise in rises.items() if rise > 0)
+    risen = ", ".join(f"{name} by {rise:,}" for name, rise in rises.items() if rise > 0)
+    return failed(gpu, f"link errors rose under load: {risen}", evidence) if risen else None
 
 
 @Check(

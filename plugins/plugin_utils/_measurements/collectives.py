@@ -79,7 +79,7 @@ class Session:
 
 @measured
 def sessions(case: Case) -> list[Session]:
-    """All of them, earliest first."""
+    """Earliest first. A team is left out unless each of its hosts has a record of the step."""
     parts: dict[tuple[str, str], list[tuple[dict[str, Any], Host]]] = defaultdict(list)
     for host in case.hosts:
         for step in host.steps_named("fabric"):
@@ -89,7 +89,9 @@ def sessions(case: Case) -> list[Session]:
     found = []
     for (step_name, _), members in parts.items():
         members.sort(key=lambda member: member[0]["meeting"]["position"])
-        found.append(Session(step_name, Team.from_options(members[0][0]), [host for _, host in members]))
+        plan = Team.from_options(members[0][0])
+        if len(members) == plan.meeting.hosts:
+            found.append(Session(step_name, plan, [host for _, host in members]))
     return sorted(found, key=lambda session: (session.lead.record.began, session.plan.meeting.start))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from ...module_utils._capture import Outcome
@@ -198,14 +198,19 @@ class KernelLog:
     events: list[kernel_log.Event]
     first: float | None
     evidence: tuple[str, ...]
+    #: Why the second inspection's log, which would show what load did, is not among them.
+    gap: Missing | None = None
 
 
 @measured
 def kernel(host: Host) -> KernelLog:
-    first = _kernel_log(host, baseline(host))
-    second = optional(_kernel_log, host, after_load(host)) if after_load(host) else None
-    if second is None:
+    first, last = _kernel_log(host, baseline(host)), after_load(host)
+    if last is None:
         return first
+    try:
+        second = _kernel_log(host, last)
+    except Missing as gap:
+        return replace(first, gap=Missing("the kernel log could not be read again", "Run it again.", gap.evidence))
     return KernelLog(list(dict.fromkeys(first.events + second.events)), first.first, first.evidence + second.evidence)
 
 

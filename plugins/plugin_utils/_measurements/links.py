@@ -84,6 +84,8 @@ class Pairing:
         error = next(iter(said[1] if unreached else said[0] + said[1]), None)
         if probe.TESTS[test].from_gpu and (unreached or "#bytes" not in client.stdout):
             return Missing(f"GPU memory could not be offered to the port: {error}", _NO_GPUDIRECT, evidence)
+        if error is None and client.ok:
+            return Missing("perftest succeeded, but its result cannot be read", "Run it by hand to see why.", evidence)
         if error is None and client.outcome is Outcome.TIMEOUT:
             return Broken("no traffic passed: perftest hung until its deadline", evidence)
         return Broken(f"no traffic passed: {error or 'perftest printed no result'}", evidence)
