@@ -108,9 +108,8 @@ def _table(text: str) -> tuple[list[str], list[str]]:
     header = re.search(r"^timestamp,.*", text, re.MULTILINE)
     if not header:
         raise ParseError("no header from nvidia-smi's query")
-    return [title.partition("[")[0].strip() for title in header.group().split(",")], text[header.end() :].split("\n")[
-        :-1
-    ]
+    titles = [title.partition("[")[0].strip() for title in header.group().split(",")]
+    return titles, text[header.end() :].split("\n")[:-1]
 
 
 def _time(cell: str) -> float | None:
