@@ -11,7 +11,7 @@ from ansible_collections.gpuqual.cluster.plugins.plugin_utils._reports import pu
 
 from benchmarks.fleets import sla_for
 from tests.hostile import damage
-from tests.support.fleets import Spec, places, rehearse, report_of
+from tests.support.fleets import Spec, places, rehearse, report_of, results
 from tests.support.runs import edit
 
 #: One for each kind of output that a figure is read from.
@@ -121,3 +121,12 @@ def test_a_team_with_no_record_of_one_member_is_a_gap(tmp_path, host):
     (run / f"evidence/{host}/fabric-pairs-1/_step.json").unlink()
     report = report_of(run)
     assert (report.verdict, places(report, "fail")) == ("inconclusive", set())
+
+
+def test_a_row_of_zeros_is_a_dead_link(tmp_path):
+    """On a rail that drops everything, perftest can succeed and print this."""
+    run, zeros = stored(tmp_path), " 65536      0           0.000000            0.000000            0.000000"
+    files = run.glob("evidence/node2/fabric-pairs-1/*link1.back.client.txt")
+    with harmed(files, lambda text, dice: re.sub(r"(?m)(#bytes.*\n).*", rf"\1{zeros}", text), None):
+        failures = [it.message for it in results(report_of(run), "rdma.bandwidth") if it.status == "fail"]
+    assert ["no traffic passed" in message for message in failures] == [True]

@@ -67,6 +67,8 @@ class Pairing:
         report = _report(client)
         value = None if report is None else report.microseconds if test == "latency" else report.gbit_s
         if client.ok and report and not report.errors and value is not None:
+            if report.gbit_s == 0:
+                raise Broken("no traffic passed: perftest measured 0 Gb/s", step.cite(name))
             offset = step.record.clock_offset or 0
             return Figure(value, step.cite(name), (client.started - offset, client.ended - offset))
         other, other_name = reader.step(self.step), probe.capture_name(self.link.name, test, client=False)
