@@ -15,12 +15,12 @@ from tests.support.evidence import rewrite
 from tests.support.fleets import places, report_of, results
 
 
-def copying(*gb_s):
+def copying(*gb_s, directions=("to_gpu", "from_gpu")):
     """The last figure holds for the rest of the GPUs."""
 
     def change(host):
         for gpu in host.gpus:
-            gpu.figures.update(dict.fromkeys(("to_gpu", "from_gpu"), gb_s[min(gpu.slot, len(gb_s) - 1)]))
+            gpu.figures.update(dict.fromkeys(directions, gb_s[min(gpu.slot, len(gb_s) - 1)]))
 
     return change
 
@@ -55,19 +55,49 @@ def test_so_does_half_of_a_hosts_gpus(run):
 
 
 @pytest.mark.parametrize(
-    ("gb_s", "status"), [(36, "pass"), (35, "pass"), (34.3, "warn"), (31.8, "warn"), (31.2, "fail")]
+    ("gb_s", "status"), [(36, "pass"), (33.7, "pass"), (33.1, "warn"), (31.8, "warn"), (31.2, "fail")]
 )
 def test_on_bare_metal_the_path_decides(run, gb_s, status):
     assert statuses(run(stages="transfer", gpus=1, change=copying(gb_s))) == [status]
 
 
-@pytest.mark.parametrize(("gb_s", "status"), [(36, "pass"), (34.8, "warn"), (32.7, "warn"), (32.1, "fail")])
+@pytest.mark.parametrize(
+    ("gb_s", "status"), [(36, "pass"), (33.8, "pass"), (33.2, "warn"), (32.7, "warn"), (32.1, "fail")]
+)
 def test_healthy_cards_copy_from_36_to_54_beside_each_other(run, gb_s, status):
     assert statuses(run(stages="transfer", gpus=2, change=copying(gb_s, 54))) == [status, "pass"]
 
 
+@pytest.mark.parametrize("platform", ["dgx-h100", "azure-nd-h100"], ids=["bare metal", "a VM"])
+@pytest.mark.parametrize("gpus", [1, 2], ids=["alone", "beside the fastest"])
+def test_the_slowest_healthy_h100_that_was_measured_passes(run, platform, gpus):
+    def as_measured(host):
+        copying(35.7, 55.5, directions=["to_gpu"])(host)
+        copying(29.6, 55.3, directions=["from_gpu"])(host)
+
+    assert statuses(run(platform, stages="transfer", gpus=gpus, change=as_measured)) == ["pass"] * gpus
+
+
+@pytest.mark.parametrize(("gb_s", "status"), [(26.8, "pass"), (26.2, "warn"), (24.2, "warn"), (23.7, "fail")])
+def test_a_copy_from_the_gpu_has_its_own_share_of_the_path(run, gb_s, status):
+    assert statuses(run(stages="transfer", gpus=1, change=copying(gb_s, directions=["from_gpu"]))) == [status]
+
+
+@pytest.mark.parametrize(("gb_s", "status"), [(28.3, "pass"), (27.7, "warn"), (25.5, "warn"), (24.9, "fail")])
+def test_and_of_its_peers(run, gb_s, status):
+    report = run(stages="transfer", gpus=2, change=copying(gb_s, 56, directions=["from_gpu"]))
+    assert statuses(report) == [status, "pass"]
+
+
+def test_a_hidden_path_is_not_likened_to_a_link_that_the_other_direction_outran(run):
+    report = run("azure-nd-h100", stages="transfer", gpus=1, change=copying(19, directions=["from_gpu"]))
+    [result] = results(report, "gpu.host_transfer")
+    assert (result.status, "the path is hidden" in result.message) == ("warn", True)
+    assert "looks like" not in result.message
+
+
 @pytest.mark.parametrize(
-    ("gb_s", "status"), [(133, "pass"), (74, "pass"), (72, "warn"), (67.2, "warn"), (65.8, "fail")]
+    ("gb_s", "status"), [(133, "pass"), (71.2, "pass"), (69.8, "warn"), (67.2, "warn"), (65.8, "fail")]
 )
 def test_a_superchip_is_held_to_c2c(run, gb_s, status):
     assert statuses(run("gh200", stages="transfer", change=copying(gb_s))) == [status]

@@ -6,6 +6,7 @@ import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ..._errors import Missing
 from ..._grading.check import Check
@@ -22,13 +23,33 @@ from ..._reproducers import native, own
 from ..._sla.targets import Scale
 from ..._wording import figure
 
+
+class _Direction(NamedTuple):
+    """One way that a copy can go, and the shares of its path and of its peers' figure at which it warns and fails."""
+
+    name: str
+    words: str
+    path_warn: float
+    path_fail: float
+    peers_warn: float
+    peers_fail: float
+
+    def describe(self) -> str:
+        return (
+            f"A copy {self.words} warns under {self.path_warn:.0%} of the narrowest link on its path, and fails under "
+            f"{self.path_fail:.0%}; of the upper quartile of like GPUs, under {self.peers_warn:.0%} and "
+            f"{self.peers_fail:.0%}."
+        )
+
+
+#: Over PCIe 5 x16, healthy cards copy to the GPU at 35.7 to 55.5 GB/s. Half that link cannot carry 31.5.
+_TO_GPU = _Direction("to_gpu", "to the GPU", path_warn=0.53, path_fail=0.50, peers_warn=0.62, peers_fail=0.60)
+#: The other way they vary more, from 29.6 to 55.3 GB/s. Cards that were faulty this way alone have read 19.
+_FROM_GPU = _Direction("from_gpu", "from the GPU", path_warn=0.42, path_fail=0.38, peers_warn=0.50, peers_fail=0.45)
+_DIRECTIONS = (_TO_GPU, _FROM_GPU)
 _FASTEST_HOST_GENERATION = 5
-#: Healthy cards copy at 36 to 54 GB/s over PCIe 5 x16, which is from 57% of the link, and from 67% of each other.
-_PATH_WARN, _PATH_FAIL = 0.55, 0.50
-_PEERS_WARN, _PEERS_FAIL = 0.65, 0.60
 #: The least that a healthy NVLink-C2C is published to carry: a GH200's, to the memory of the other socket.
 _C2C_GB_S = 133
-_DIRECTIONS = {"to_gpu": "to the GPU", "from_gpu": "from the GPU"}
 _NOT_PCIE = "it reaches its host over NVLink-C2C"
 _BY_DESIGN = "This is how the server is built. If data loading matters to you, ask the provider for a faster path."
 
@@ -110,9 +131,8 @@ def pcie_speed(judge: Judge, gpu: Gpu) -> Result:
     "transfer",
     topic=Topic.HOST_LINK,
     meaning="Pinned copies to and from the GPU run at the speed of its path. Each GPU is alone, on its own NUMA node.",
-    reference=f"Of the narrowest link on its path: warns under {_PATH_WARN:.0%}, fails under {_PATH_FAIL:.0%}. "
+    reference=f"{_TO_GPU.describe()} {_FROM_GPU.describe()} "
     "Where a VM hides the path and like GPUs read alike, it only warns. "
-    f"Of the upper quartile of like GPUs: warns under {_PEERS_WARN:.0%}, fails under {_PEERS_FAIL:.0%}. "
     "A failure is confirmed with nvbandwidth or PyTorch, where there is one.",
     impact="Data loading and checkpoints will wait on this GPU.",
     action="Ask the provider to reseat it or replace the host.",
@@ -133,35 +153,43 @@ def reach_gb_s(gpu: Gpu) -> float:
     return math.inf if link is None or _coherent(gpu) else pcie.PAYLOAD_SHARE * link.gb_s
 
 
-def _one_direction(judge: Judge, gpu: Gpu, direction: str) -> Result:
-    readings = _every_reading(gpu, direction)
+def _one_direction(judge: Judge, gpu: Gpu, direction: _Direction) -> Result:
+    readings = _every_reading(gpu, direction.name)
     best = max(readings.values)
-    like = _upper_quartiles(judge.case, direction).get(_place_in_tree(gpu))
-    reference = _path_reference(judge.case, gpu, max(best, like or 0))
+    like = _upper_quartiles(judge.case, direction.name).get(_place_in_tree(gpu))
+    reference = _path_reference(judge.case, gpu, direction, max(best, like or 0))
     notes = _notes(gpu, direction)
     is_hidden = not _path(gpu).whole and not _coherent(gpu)
     # Its peers show what the hidden path allows. If they fall short too, it is how the server is built.
     is_design = bool(reference and is_hidden and (like or best) < (reference.warn or 0))
     if reference and is_design:
         reference = dataclasses.replace(reference, fail=None)
-        notes.insert(0, f"the path is hidden, and looks like {pcie.with_equals(pcie.looks_like(like or best))}")
-    peers = Peers(like, warn=_PEERS_WARN, fail=_PEERS_FAIL) if like else None
+        notes.insert(0, _hidden_path(gpu, reference, like or best))
+    peers = Peers(like, warn=direction.peers_warn, fail=direction.peers_fail) if like else None
     evidence = readings.evidence + pcie.evidence(gpu.host)
-    what = _DIRECTIONS[direction]
     note = ", ".join(notes)
-    result = judge.grade(gpu, readings.values, reference, evidence, what=what, peers=peers, note=note)
+    result = judge.grade(gpu, readings.values, reference, evidence, what=direction.words, peers=peers, note=note)
     return dataclasses.replace(result, action=_BY_DESIGN) if is_design and result.status is Status.WARN else result
 
 
-def _notes(gpu: Gpu, direction: str) -> list[str]:
+def _hidden_path(gpu: Gpu, visible: Reference, usual_gb_s: float) -> str:
+    """Name the slower link that would explain the figure, unless a copy in either direction has outrun it."""
+    carried_gb_s = max(usual_gb_s, *(max(_every_reading(gpu, each.name).values) for each in _DIRECTIONS))
+    link = pcie.looks_like(carried_gb_s)
+    if link.gb_s < (visible.base or 0):
+        return f"the path is hidden, and looks like {pcie.with_equals(link)}"
+    return "the path is hidden"
+
+
+def _notes(gpu: Gpu, direction: _Direction) -> list[str]:
     notes = [
-        f"{figure(max(_every_reading(gpu, other).values))} {words}"
-        for other, words in _DIRECTIONS.items()
+        f"{figure(max(_every_reading(gpu, other.name).values))} {other.words}"
+        for other in _DIRECTIONS
         if other != direction
     ]
-    if together := optional(transfers.copy_gb_s, gpu, f"{direction}_together"):
+    if together := optional(transfers.copy_gb_s, gpu, f"{direction.name}_together"):
         notes.append(f"{figure(together.values[0])} with all GPUs copying")
-    if second := transfers.second_opinion(gpu, direction):
+    if second := transfers.second_opinion(gpu, direction.name):
         notes.append(f"the last retest by {second[0]}")
     return notes
 
@@ -176,10 +204,10 @@ def _best_copy(gpu: Gpu, direction: str) -> float:
     return max(transfers.copy_gb_s(gpu, direction).values)
 
 
-def _path_reference(case: Case, gpu: Gpu, carried_gb_s: float) -> Reference | None:
+def _path_reference(case: Case, gpu: Gpu, direction: _Direction, carried_gb_s: float) -> Reference | None:
     if _coherent(gpu):
         source = f"the least that NVLink-C2C is published to carry, {_C2C_GB_S} GB/s"
-        return Reference.share_of(_C2C_GB_S, source, warn=_PATH_WARN, fail=_PATH_FAIL)
+        return Reference.share_of(_C2C_GB_S, source, warn=direction.path_warn, fail=direction.path_fail)
     path = _path(gpu)
     generation = gpu.before.link.shared_generation or 0
     if not path.whole:  # in a VM, the driver may not know what the slot can do
@@ -192,7 +220,7 @@ def _path_reference(case: Case, gpu: Gpu, carried_gb_s: float) -> Reference | No
     for link in path.real_uplinks(carried_gb_s):
         links.setdefault(link.trained, f"its {link.trained} uplink")
     narrowest = min(links, key=lambda speed: speed.gb_s)
-    return Reference.share_of(narrowest.gb_s, links[narrowest], warn=_PATH_WARN, fail=_PATH_FAIL)
+    return Reference.share_of(narrowest.gb_s, links[narrowest], warn=direction.path_warn, fail=direction.path_fail)
 
 
 def _place_in_tree(gpu: Gpu) -> tuple[str, int | None, tuple[Speed, ...]]:
