@@ -1,7 +1,10 @@
+import shutil
 import subprocess
 import sys
 
 import pytest
+
+from tests.support import stand_ins
 
 pytestmark = pytest.mark.gpu
 
@@ -36,10 +39,13 @@ def test_another_model_and_too_few_gpus_are_rejected(qualify, cards):
     assert f"not the {cards.count + 7} ordered" in done.output
 
 
-def test_a_second_process_is_rejected_and_left_in_peace(qualify, cards):
+@pytest.mark.parametrize("short_query", ["works", "fails"])
+def test_a_second_process_is_rejected_and_left_in_peace(qualify, cards, tmp_path, short_query):
+    refusing = f'test "$1" = --query-gpu=memory.used && exit 2; exec {shutil.which("nvidia-smi")} "$@"'
+    env = {"PATH": stand_ins.tools(tmp_path / "bin", nvidia_smi=refusing)} if short_query == "fails" else None
     with subprocess.Popen([sys.executable, "-c", TENANT], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as tenant:
         assert tenant.stdout.readline() == b"holding\n"
-        done = qualify(profile="quick", sla=cards.sla)
+        done = qualify(profile="quick", sla=cards.sla, env=env)
     assert done.status != 0
     assert done.failed == {"gpu.dedicated", "fleet.fit"}
     assert "another process" in done.output

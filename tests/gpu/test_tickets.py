@@ -29,3 +29,9 @@ def test_retest_judges_one_gpu_by_the_address_that_a_ticket_gives(tmp_path):
     done = commands.gpuqual("retest", "gpu.memory_bandwidth", f"--gpu={address}", "--target=100", cwd=tmp_path)
     print(done.output)
     assert (done.status, done.output.startswith("PASS  localhost/gpu0: ")) == (0, True)
+
+
+def test_a_diagnosis_says_what_became_of_each_of_the_vendors_tools(qualify, cards):
+    done = qualify(stages="inspect", provision=False, diagnose=1, sla=f"order: {{gpus_per_node: {cards.count + 1}}}")
+    [said] = [line for line in done.output.splitlines() if "nvidia-bug-report" in line]
+    assert (done.report["verdict"], "localhost" in said, "dcgm" in said) == ("reject", True, True)
