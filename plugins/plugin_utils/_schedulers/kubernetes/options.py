@@ -12,8 +12,8 @@ from ..._evidence.limits import MAX_HOSTS
 from ..._evidence.settings import as_words
 from ..scheduler import Options
 
-#: It has PyTorch, NCCL and the RDMA libraries, so that little is left to install.
-IMAGE = "nvcr.io/nvidia/pytorch:25.06-py3"
+#: It has PyTorch and NCCL, the largest downloads, with the oldest CUDA that knows a B300.
+IMAGE = "pytorch/pytorch:2.8.0-cuda12.9-cudnn9-runtime"
 #: For the GPUs that it does not suit, by their resource.
 OTHER_IMAGES = {"amd.com/gpu": "rocm/pytorch:rocm7.0.2_ubuntu24.04_py3.12_pytorch_release_2.8.0"}
 USUAL_GPUS = 8
