@@ -8,11 +8,7 @@ from ...module_utils._protocol.parse_error import ParseError
 from .._errors import Missing
 from .._evidence.run import Host
 from . import compute, inspection, software, workloads
-from .case import Case, measured
-
-
-def is_wanted(case: Case) -> bool:
-    return case.settings.dcgm or "gpu.dcgm" in case.sla.targets
+from .case import measured
 
 
 def diagnostic(host: Host) -> Diagnostic:

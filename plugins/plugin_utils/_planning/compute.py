@@ -7,6 +7,7 @@ from typing import Any
 
 from ...module_utils._probes.compute import ALLOWANCE_SECONDS
 from .._checks.gpu import compute as checks
+from .._checks.gpu import dcgm as dcgm_check
 from .._checks.gpu import endurance
 from .._evidence.run import Host
 from .._measurements import compute, dcgm, software, workloads
@@ -53,6 +54,6 @@ def _peaks(gpus: Sequence[Gpu]) -> list[str]:
 
 
 def _diagnostic(case: Case, host: Host) -> dict[str, Any]:
-    is_wanted = dcgm.is_wanted(case) and optional(dcgm.diagnostic, host) is not None
+    is_wanted = dcgm_check.is_wanted(case) and optional(dcgm.diagnostic, host) is not None
     dcgmi = optional(software.tool, host, "dcgmi") if is_wanted else None
     return {"dcgm_level": _DCGM_LEVEL, "dcgmi": dcgmi.path} if dcgmi else {}

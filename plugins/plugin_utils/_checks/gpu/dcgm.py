@@ -12,6 +12,7 @@ from ..._grading.results import Place, Result, failed, not_applicable, passed, u
 from ..._grading.tags import Tag
 from ..._grading.topics import Topic
 from ..._measurements import dcgm, inspection
+from ..._measurements.case import Case
 from ..._reproducers import native
 from ..._wording import some
 
@@ -29,7 +30,7 @@ from ..._wording import some
     reproduce=native.diagnostic,
 ).each_host
 def diagnostic(judge: Judge, host: Host) -> Iterator[Result]:
-    if not dcgm.is_wanted(judge.case):
+    if not is_wanted(judge.case):
         yield not_applicable(host, "DCGM was not asked for")
         return
     if inspection.vendor(host).diagnostic is None:
@@ -55,6 +56,10 @@ def _finding(place: Place, result: DiagnosticResult, evidence: tuple[str, ...]) 
         return warned(place, message, evidence, "Run that test alone, with `dcgmi diag -r`.")
     verdict = failed if result.status == "fail" and not result.setting else warned
     return verdict(place, message, evidence)
+
+
+def is_wanted(case: Case) -> bool:
+    return case.settings.dcgm or diagnostic.check.id in case.sla.targets
 
 
 def _places(host: Host, result: DiagnosticResult) -> list[Place]:
