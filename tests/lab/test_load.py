@@ -87,6 +87,7 @@ def test_fio_agrees_with_fio_run_by_hand(lab):
     assert host.run("ls -A /mnt").stdout == ""
 
 
+@pytest.mark.slow
 def test_a_path_that_cannot_be_used_is_explained_and_separate_disks_are_not_shared(lab):
     separate = lab.hosts(2, packages=["fio"], disks={"/mnt/data": "400m"})
     lab.host(packages=["fio"], disks={"/mnt/data": "8m"})

@@ -110,6 +110,7 @@ def test_a_copy_hangs_and_its_gpu_fails(network_lab):
     assert [it["where"] for it in done.results("gpu.memory_bandwidth") if it["status"] == "fail"] == ["node2/gpu0"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "reason"),
     [("trap '' TERM; sleep 999 & sleep 999", "did not finish in time"), ("yes", "more than the limit")],

@@ -28,6 +28,7 @@ def writing(lab, **options):
     return hosts, before, playbook
 
 
+@pytest.mark.slow
 def test_a_run_removes_a_dead_hosts_test_files_and_its_own(lab):
     (survivor, victim), before, playbook = writing(lab)
     victim.kill()

@@ -76,7 +76,7 @@ def test_from_a_clone_under_any_name(clone, python, tmp_path):
     assert "ACCEPT  32 of 32 GPUs fit" in done.output
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_installed_by_pip(clone, python, tmp_path, source):
     if importlib.util.find_spec("pip") is None:
         pytest.skip("this environment has no pip")

@@ -31,7 +31,16 @@ def test_every_check_that_can_fail_has_a_fault_that_makes_it():
     assert registry.checks().keys() - failed - {"fleet.fit"} - NEED_A_SCHEDULER == NEVER_FAIL | NEED_A_CHAIN
 
 
-@pytest.mark.parametrize("name", faults())
+def every_fault():
+    """The first fault of each check is in `make test`, and the others in `make slow`."""
+    first = {}
+    return [
+        name if first.setdefault(fault.check, name) == name else pytest.param(name, marks=pytest.mark.slow)
+        for name, fault in faults().items()
+    ]
+
+
+@pytest.mark.parametrize("name", every_fault())
 def test_a_fault_is_blamed_on_its_own_part_alone_in_one_finding(name):
     """On a plain server, or else on the first platform that can have it."""
     spec = next(filter(None, (accuracy.alone(faults()[name], platform) for platform in (None, *platforms()))))
