@@ -124,8 +124,7 @@ class Slurm(Scheduler[SlurmOptions]):
         job = self._job()
         if job is None or job.is_running:
             return None
-        if not job.is_waiting:
-            raise BadInput(printable(f"job {job.id} is {job.state}, and gave no node; Slurm's reason: {job.reason}"))
+        _require_waiting_or_running(job)
         self._waited_for = "" if job.reason == "None" else f" ({job.reason.strip('()')})"
         if job.state == "CONFIGURING":
             return f"job {job.id} has its nodes, which are starting up"
@@ -147,6 +146,8 @@ class Slurm(Scheduler[SlurmOptions]):
 
     def nodes(self) -> list[Node]:
         steps, held = self._held()
+        if self._seconds and not held and (job := self._job()):
+            _require_waiting_or_running(job)
         memlock = steps.greet(held) if steps else {}
         cluster = {node.name: node for node in listings.nodes(self._login)}
         switches = listings.switches(self._login)
@@ -281,3 +282,8 @@ class Slurm(Scheduler[SlurmOptions]):
     def _route(self, steps: Steps | None, place: int) -> dict[str, Any]:
         login = {**vars(self._login), "channel": 1 + place // _NODES_PER_CHANNEL}
         return {"login": login, "job": steps and steps.job, "claim": self.claim}
+
+
+def _require_waiting_or_running(job: Job) -> None:
+    if not (job.is_waiting or job.is_running):
+        raise BadInput(printable(f"job {job.id} is {job.state}, and gave no node; Slurm's reason: {job.reason}"))

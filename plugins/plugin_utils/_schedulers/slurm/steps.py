@@ -40,10 +40,11 @@ class Steps:
         return f"/tmp/{self.claim}"
 
     def holders(self, nodes: Sequence[str] | None = None) -> str:
-        """Return the command that runs a holder on each of these nodes, or on all of the job's."""
+        """Return the command that runs a holder on each of these nodes, or on all of the job's, and fails with it."""
         folder = self._folder
         start = f'mkdir -m 700 {folder} && printf %s "$0" >{folder}/holder.py'
-        script = f"{start} && python3 -IS {folder}/holder.py hold {folder} {IDLE_SECONDS}; rm -rf {folder}"
+        hold = f"python3 -IS {folder}/holder.py hold {folder} {IDLE_SECONDS}"
+        script = f"{start} && {hold}; status=$?; rm -rf {folder}; exit $status"
         # The shell must outlive Slurm's SIGTERM, or the step would end before the holder has tidied up.
         words = ["sh", "-c", f"trap : TERM; {script}", inspect.getsource(_holder)]
         return f"{self._srun(nodes, name=self.claim)} {shlex.join(words)}"
