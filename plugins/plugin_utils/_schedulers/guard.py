@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from .. import _collection
@@ -69,7 +70,15 @@ def _is_running(process: int) -> bool:
         os.kill(process, 0)
     except (ProcessLookupError, PermissionError):  # the second means that another user's process has the id now
         return False
-    return True
+    return not _is_zombie(process)
+
+
+def _is_zombie(process: int) -> bool:
+    """Return whether it has ended but is not reaped, which lasts for ever in a container that has no init."""
+    try:
+        return b"\nState:\tZ" in Path(f"/proc/{process}/status").read_bytes()
+    except OSError:  # macOS has no /proc
+        return False
 
 
 if __name__ == "__main__":
