@@ -4,25 +4,17 @@ import re
 
 import pytest
 
+from tests.lab.bare_host import bare_host
 from tests.lab.provisioning import FAST, STAND_INS, changes
 from tests.support.mirror import Mirror
 from tests.support.wheels import wheel
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
-# The mounts are this host's alone, so the machine's own /sys is not touched.
-ADD_GPUS_AND_AN_ADAPTER = r"""
-printf '#!/bin/sh\necho 580.95.05, 9.0\n' >/usr/bin/nvidia-smi
-printf '#!/bin/sh\n' >/usr/sbin/modprobe
-chmod +x /usr/bin/nvidia-smi /usr/sbin/modprobe
-mount -t tmpfs tmpfs /sys/class; mkdir -p /sys/class/infiniband/mlx5_0
-"""
 TORCH = {"torch/__init__.py": "_C = None", "torch/version.py": "__version__ = '2.11.0'\ncuda = '13.0'"}
 
 
 def test_a_bare_host_gets_everything_once(lab):
-    host, absent = lab.hosts(2, machine=True)
-    absent.kill()  # it makes the fleet one of two hosts, at no cost
-    host.run(ADD_GPUS_AND_AN_ADAPTER)
+    host = bare_host(lab)
     name, content, _ = wheel("torch", files=TORCH)
     with Mirror() as mirror:
         mirror.files[f"/{name}"] = content

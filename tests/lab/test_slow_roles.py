@@ -3,6 +3,7 @@
 import pytest
 
 from tests.lab import USER
+from tests.lab.bare_host import add_libcuda_and_perftest_source
 from tests.lab.provisioning import STAND_INS, changes, run_roles
 from tests.support.mirror import Mirror
 
@@ -42,3 +43,15 @@ def test_perftest_is_built_with_cuda(lab, user):
         assert changes(run_roles(lab, "perftest", gpuqual_prefix="~/tools", **options)) == 0
 
     assert host.run("~/tools/perftest_cuda/bin/ib_write_bw", user=user).stdout.startswith("Version: 13000\n")
+
+
+@pytest.mark.parametrize("user", ["root", USER])
+def test_perftests_real_source_gets_cuda_and_dma_buf_from_a_driver_with_no_link_for_the_linker(lab, user):
+    host = lab.host(user=user)
+    options = add_libcuda_and_perftest_source(lab, host)
+
+    assert changes(run_roles(lab, "perftest", hosts=[host], gpuqual_prefix="~/tools", **options)) > 0
+
+    usage = host.run("~/tools/perftest_cuda/bin/ib_write_bw --help", user=user, check=False).stdout
+    assert "--use_cuda=" in usage
+    assert "--use_cuda_dmabuf" in usage
