@@ -1,6 +1,7 @@
 """How long does a standard run take on healthy 8 × H100 hosts that have only the driver?
 
 The clock is the simulator's. It counts every probe, and the installations at 1 Gb/s a host. It leaves out SSH.
+Their times come from `benchmarks.installs`, but for nccl-tests' build, which is an estimate and can be varied.
 """
 
 from __future__ import annotations
@@ -33,8 +34,11 @@ def qualified_bare(spec: fleet.Spec) -> Report:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("hosts", type=int, nargs="*", default=[4, 64])
+    parser.add_argument("--nccl-tests-build", type=int, default=installs.NCCL_TESTS_BUILD_SECONDS, metavar="SECONDS")
+    asked = parser.parse_args()
+    installs.NCCL_TESTS_BUILD_SECONDS = asked.nccl_tests_build
     is_met = True
-    for hosts in parser.parse_args().hosts:
+    for hosts in asked.hosts:
         report = qualified_bare(fleet.Spec(nodes=hosts, platform="dgx-h100"))
         for period in report.timeline:
             if period.seconds >= 1:

@@ -15,8 +15,15 @@ def test_only_the_roles_that_run_are_waited_for_in_the_playbooks_order():
 
 
 def test_pytorch_is_hidden_behind_the_others_unless_the_link_is_slow():
-    assert installs.seconds(ALL)["pytorch"] < 15 < 80 < total(["pytorch"])
+    assert installs.seconds(ALL)["pytorch"] < 15 < 60 < total(["pytorch"])
     assert total(ALL, gbit_s=0.1) > 2720 * 8 / 100
+
+
+def test_the_model_errs_on_the_slow_side_of_a_real_installation(monkeypatch):
+    # The slowest of five runs of benchmarks.installs took 80.3 s, with a stand-in for nccl-tests that built in 4 s.
+    monkeypatch.setattr(installs, "NCCL_TESTS_BUILD_SECONDS", 4)
+
+    assert 80.3 < total(ALL, gbit_s=100) < 80.3 * 1.1
 
 
 def test_the_builds_overlap():

@@ -1,6 +1,6 @@
 """How long the playbook waits for each role on a bare host, for the simulator's clock.
 
-docs/provisioning.md has the same figures, and says which are measured and which are estimates.
+Each time is the slowest of five runs of `benchmarks.installs`, rounded up. Only nccl-tests' build is an estimate.
 """
 
 from __future__ import annotations
@@ -25,24 +25,24 @@ PROVIDES = {
     "nccl_tests": {"nccl_tests", "nvcc", "nccl", "compiler"},
     "pytorch": {"torch"},
 }
-#: What the playbook waits for: Ansible's tasks and the package manager. In the order in which the roles run.
+#: What the playbook waits for: Ansible's tasks, the package manager and perftest's build. In the roles' order.
 _FOREGROUND = {
-    "fio": Cost(31, 14),
-    "rdma": Cost(3, 8),
-    "openmpi": Cost(18, 5),
-    "perftest": Cost(6, 10),
-    "nccl_tests": Cost(0, 6),
-    "pytorch": Cost(0, 12),  # mostly two imports
+    "fio": Cost(31, 11),
+    "rdma": Cost(3, 9),
+    "openmpi": Cost(18, 8),
+    "perftest": Cost(6, 19),
+    "nccl_tests": Cost(0, 4),
+    "pytorch": Cost(0, 7),  # mostly two imports
 }
 #: Open MPI's headers and g++.
-_BUILD_TOOLS = Cost(70, 14)
-_PACKAGE_LISTS = Cost(10, 6)
+_BUILD_TOOLS = Cost(70, 19)
+_PACKAGE_LISTS = Cost(10, 5)
 #: These two start first, and run in the background.
-_CUDA = Cost(301, 15)
-_PYTORCH = Cost(2720, 62)
-_START_SECONDS = 3
-_NCCL_TESTS_BUILD_SECONDS = 40
-_PERFTEST_BUILD_SECONDS = 20
+_CUDA = Cost(301, 16)
+_PYTORCH = Cost(2720, 54)
+_START_SECONDS = 2
+#: An estimate: its real source has never been timed.
+NCCL_TESTS_BUILD_SECONDS = 40
 
 
 def seconds(roles: Sequence[str], *, gbit_s: float = 1) -> dict[str, float]:
@@ -69,8 +69,8 @@ def seconds(roles: Sequence[str], *, gbit_s: float = 1) -> dict[str, float]:
     for role in in_order:
         if role in ("perftest", "nccl_tests") and builds_nccl_tests and nccl_tests_ready is None:
             now = max(now + duration(_BUILD_TOOLS), cuda_ready)
-            nccl_tests_ready = now + _NCCL_TESTS_BUILD_SECONDS
-        ready = {"perftest": now + _PERFTEST_BUILD_SECONDS, "nccl_tests": nccl_tests_ready, "pytorch": pytorch_ready}
+            nccl_tests_ready = now + NCCL_TESTS_BUILD_SECONDS
+        ready = {"nccl_tests": nccl_tests_ready, "pytorch": pytorch_ready}
         now = max(now, ready.get(role) or now) + duration(_FOREGROUND[role])
         waits[role] = now - sum(waits.values())
     return waits
