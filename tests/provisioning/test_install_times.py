@@ -15,7 +15,7 @@ def test_only_the_roles_that_run_are_waited_for_in_the_playbooks_order():
 
 
 def test_pytorch_is_hidden_behind_the_others_unless_the_link_is_slow():
-    assert installs.seconds(ALL)["pytorch"] < 15 < 60 < total(["pytorch"])
+    assert installs.seconds(ALL)["pytorch"] < 15 < 80 < total(["pytorch"])
     assert total(ALL, gbit_s=0.1) > 2720 * 8 / 100
 
 
