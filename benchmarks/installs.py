@@ -18,7 +18,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from tests.lab import Host, Lab
-from tests.lab.bare_host import add_libcuda_and_perftest_source, bare_host
+from tests.lab.bare_host import add_libcuda_and_perftest_source, bare_host, every_role_succeeded
 from tests.lab.provisioning import STAND_INS
 
 #: The task that begins each step. The step lasts until the next one begins.
@@ -55,7 +55,7 @@ def measure(nccl_tests: Path) -> dict[str, float]:
         with lab.start([*playbook, "-e", json.dumps(variables)], cwd=lab.folder, env={"PYTHONUNBUFFERED": "1"}) as run:
             lines = [(time.time(), line) for line in run.stdout]
         output = "".join(line for _, line in lines)
-        if not re.search(rf"^{host.name} .* unreachable=0 +failed=0 .* rescued=0", output, re.MULTILINE):
+        if not every_role_succeeded(host, output):
             raise SystemExit(output)
         tasks = [(began, task[1]) for began, line in lines if (task := re.match(r"TASK \[(?:\S+ : )?(.*)\]", line))]
         return _waits(tasks) | _background(tasks, host)

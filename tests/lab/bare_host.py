@@ -1,5 +1,6 @@
 """A lab host that has only NVIDIA's driver, and perftest's real source to build on it."""
 
+import re
 import shutil
 
 # The mounts are this host's alone, so the machine's own /sys is not touched.
@@ -31,6 +32,11 @@ def bare_host(lab):
     absent.kill()  # it makes the fleet one of two hosts, at no cost
     host.run(_ADD_GPUS_AND_AN_ADAPTER)
     return host
+
+
+def every_role_succeeded(host, output):
+    """Read this host's recap. The exit status cannot tell, because the fleet's other host is unreachable."""
+    return bool(re.search(rf"^{host.name} .* unreachable=0 +failed=0 .* rescued=0", output, re.MULTILINE))
 
 
 def add_libcuda_and_perftest_source(lab, host):

@@ -1,10 +1,8 @@
 """All that a bare host with GPUs needs, at once: the large downloads and a build run in the background."""
 
-import re
-
 import pytest
 
-from tests.lab.bare_host import bare_host
+from tests.lab.bare_host import bare_host, every_role_succeeded
 from tests.lab.provisioning import FAST, STAND_INS, changes
 from tests.support.mirror import Mirror
 from tests.support.wheels import wheel
@@ -25,7 +23,7 @@ def test_a_bare_host_gets_everything_once(lab):
 
         run = lab.playbook("gpuqual.cluster.provision", **options)
 
-    assert re.search(r"^node1 .* unreachable=0 +failed=0 .* rescued=0", run.stdout, re.MULTILINE), run.stdout[-5000:]
+    assert every_role_succeeded(host, run.stdout), run.stdout[-5000:]
     assert host.run("ls /opt/gpuqual").stdout.split() == ["cuda", "nccl", "nccl_tests", "perftest_cuda", "pytorch"]
     assert mirror.requests.count("/nccl_tests.tar.gz") == 1
     assert host.run("cat /etc/modules-load.d/gpuqual.conf").stdout == "ib_uverbs\nnvidia-peermem\n"
